@@ -1,0 +1,1 @@
+"""Authority: policy, leases, approvals and halts."""

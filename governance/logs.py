@@ -1,0 +1,53 @@
+"""Log lines as text or JSON, with the run that they concern and without secrets."""
+
+import json
+import logging
+from datetime import UTC, datetime
+from typing import Any
+
+
+def _redact(text: str) -> str:
+    # Logging is set up before Django's apps are loaded.
+    from runs.secrets import redact
+
+    return redact(text)
+
+
+def _time(record: logging.LogRecord) -> str:
+    return datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+class TextFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        run = f" run={run_id}" if (run_id := getattr(record, "run", None)) else ""
+        line = _redact(f"{_time(record)} {record.levelname} {record.name}{run}: {super().format(record)}")
+        # Continuation lines are indented, so that text from an agent cannot pass for a line of ours.
+        return "\n  ".join(line.splitlines())
+
+
+class JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        fields = {"time": _time(record), "level": record.levelname.lower(), "logger": record.name}
+        fields["message"] = record.getMessage()
+        if run := getattr(record, "run", None):
+            fields["run"] = str(run)
+        if record.exc_info:
+            fields["exception"] = self.formatException(record.exc_info)
+        # Redact before encoding: JSON's escapes would hide a secret that contains a quote.
+        return json.dumps({name: _redact(text) for name, text in fields.items()})
+
+
+def configuration(style: str, level: str) -> dict[str, Any]:
+    chatty = ["a2wsgi", "apprise", "botocore", "celery", "httpx", "httpx2", "kombu", "mail.log", "mcp", "uvicorn"]
+    return {
+        "version": 1,
+        "disable_existing_loggers": False,
+        "formatters": {"line": {"()": JsonFormatter if style == "json" else TextFormatter}},
+        "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
+        "root": {"handlers": ["stderr"], "level": level.upper()},
+        "loggers": {
+            **{name: {"level": "WARNING"} for name in chatty},
+            "django": {"handlers": [], "level": "WARNING"},
+            "django.request": {"level": "WARNING" if level == "debug" else "ERROR"},
+        },
+    }

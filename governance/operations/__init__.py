@@ -1,0 +1,1 @@
+"""Watching and looking after a deployment."""

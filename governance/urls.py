@@ -1,0 +1,13 @@
+from django.urls import include, path
+
+urlpatterns = [
+    path("", include("governance.operations.urls")),
+    path("", include("governance.api.urls")),
+    path("", include("governance.accounts.urls")),
+    path("", include("governance.steering.urls")),
+    path("", include("governance.administration.urls")),
+    path("", include("governance.notifications.urls")),
+    path("", include("governance.connectors.urls")),
+    path("", include("governance.external.urls")),
+    path("", include("approvals.pages.urls")),
+]

@@ -1,0 +1,1 @@
+"""The record: agents, contracts, steps, checkpoints, effects, artifacts, events and receipts."""
