@@ -1,0 +1,26 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+
+from runs import actors, changes, keys
+
+
+class Command(BaseCommand):
+    help = "List the public keys that sign receipts, oldest first."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--rotate", action="store_true", help="sign with a new key from now on")
+
+    def handle(self, *args: Any, rotate: bool, **options: Any) -> None:
+        try:
+            if rotate:
+                with changes.changing_deployment(actors.operator()) as change:
+                    retired = keys.public_keys()[-1]
+                    change.record("key.rotated", retired=retired, public_key=keys.rotate())
+            *earlier, current = keys.public_keys()
+        except (keys.UnusableKey, OSError) as error:
+            raise CommandError(str(error)) from None
+        for key in earlier:
+            self.stdout.write(f"{key}  retired")
+        self.stdout.write(f"{current}  current")
