@@ -107,9 +107,9 @@ STORAGES: dict[str, Any] = {
 }
 if _config.s3_bucket:
     if not (find_spec("storages") and find_spec("boto3")):
-        raise ImproperlyConfigured("RIENDA_S3_BUCKET: needs the s3 extra; install it with: pip install 'rienda[s3]'")
+        raise ImproperlyConfigured("RIENDA_S3_BUCKET: needs the s3 extra; in the checkout, run: pip install '.[s3]'")
     STORAGES["artifacts"] = {
-        "BACKEND": "storages.backends.s3.S3Storage",
+        "BACKEND": "runs.buckets.BucketStorage",
         "OPTIONS": {
             "bucket_name": _config.s3_bucket,
             "endpoint_url": _config.s3_endpoint_url,
@@ -117,7 +117,6 @@ if _config.s3_bucket:
             "access_key": _config.s3_access_key,
             "secret_key": _config.s3_secret_key,
             "location": _config.s3_prefix.strip("/"),
-            "max_memory_size": 8 * 1024 * 1024,
         },
     }
 

@@ -28,6 +28,14 @@ from tests.support.environment import ROOT, process_environment
 from tests.support.services import PostgreSQL, postgres_program, service_folder
 
 VENDORS = ("sqlite", "postgresql")
+# Django's own command: `rienda migrate` would register agents too.
+MIGRATE = """
+import django
+django.setup()
+from django.core.management import call_command
+from django.core.management.commands import migrate
+call_command(migrate.Command())
+"""
 _numbers = itertools.count()
 
 
@@ -68,8 +76,8 @@ def _cached_template(kind, build):
 
 
 def _migrate(url):
-    command = [sys.executable, "-m", "django", "migrate", "--skip-checks", "--settings=governance.settings"]
-    environment = process_environment(RIENDA_DATABASE_URL=url)
+    command = [sys.executable, "-c", MIGRATE]
+    environment = process_environment(RIENDA_DATABASE_URL=url, DJANGO_SETTINGS_MODULE="governance.settings")
     done = subprocess.run(command, env=environment, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 

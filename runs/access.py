@@ -1,0 +1,157 @@
+"""Who may see and do what. Every page, route, count and download asks here.
+
+Roles are django-guardian permissions on an agent or on one run. Any role lets its holder see; none implies another.
+A superuser holds them all. Answers come from the database each time, never from a session's copy of the user.
+An agent sees its own runs and holds no role.
+"""
+
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from django.contrib.auth.models import User
+from django.db import connection, models
+from django.db.models import Q, QuerySet
+
+from runs.actors import Actor
+from runs.models import ROLES, Agent, AgentGroupRole, AgentUserRole, Event, Run, RunGroupRole, RunUserRole
+from runs.refusals import Forbidden, NotFound
+
+Row = TypeVar("Row", bound=models.Model)
+Who = Actor | User
+
+# One statement, because every effect start asks it for each person whose authority it uses.
+_ROLES = """
+SELECT 'superuser_of_all' FROM auth_user WHERE id = %(user)s AND is_active AND is_superuser
+UNION ALL
+SELECT codename FROM auth_permission WHERE id IN (
+    SELECT permission_id FROM runs_agentuserrole WHERE user_id = %(user)s AND content_object_id = %(agent)s
+    UNION ALL
+    SELECT permission_id FROM runs_runuserrole WHERE user_id = %(user)s AND content_object_id = %(run)s
+    UNION ALL
+    SELECT permission_id FROM runs_agentgrouprole JOIN auth_user_groups USING (group_id)
+    WHERE user_id = %(user)s AND content_object_id = %(agent)s
+    UNION ALL
+    SELECT permission_id FROM runs_rungrouprole JOIN auth_user_groups USING (group_id)
+    WHERE user_id = %(user)s AND content_object_id = %(run)s
+) AND EXISTS (SELECT 1 FROM auth_user WHERE id = %(user)s AND is_active)
+"""
+
+
+def codename(role: str, target: Agent | Run) -> str:
+    return f"{role}_of_{'run' if isinstance(target, Run) else 'agent'}"
+
+
+def roles_of(user_id: int, target: Agent | Run | None) -> frozenset[str]:
+    """With no target: the roles held on the whole deployment, which only a superuser has."""
+    agent, run = (target.agent_id, target.pk) if isinstance(target, Run) else (target.pk if target else 0, 0)
+    with connection.cursor() as cursor:
+        cursor.execute(_ROLES, {"user": user_id, "agent": agent, "run": run})
+        held = {name.partition("_of_")[0] for (name,) in cursor.fetchall()}
+    return frozenset(ROLES) if "superuser" in held else frozenset(held | {"viewer"} if held else ())
+
+
+def roles(who: Who, target: Agent | Run | None) -> frozenset[str]:
+    user = _user(who)
+    if user is not None:
+        return roles_of(user.pk, target)
+    assert isinstance(who, Actor)
+    if who.kind == "agent":
+        own = target is not None and who.agent_id == (target.agent_id if isinstance(target, Run) else target.pk)
+        return frozenset({"viewer"} if own else ())
+    return frozenset(ROLES if who.kind == "operator" else ())
+
+
+def require(who: Who, target: Agent | Run | None, *any_of: str) -> frozenset[str]:
+    """The roles held, if they include one of these. To someone who may not see the target it does not exist."""
+    held = roles(who, target)
+    if target is not None and not held:
+        raise NotFound(type(target).__name__.lower())
+    if not held.intersection(any_of):
+        needed = f"the {' or '.join(any_of)} role" if target is not None else "an admin of the whole deployment"
+        raise Forbidden("forbidden", f"This needs {needed}.")
+    return held
+
+
+def agents(who: Who, *any_of: str) -> QuerySet[Agent]:
+    """The agents on which one of these roles is held; with none named, any role."""
+    return Agent.objects.filter(_reach(who, any_of, "pk", None))
+
+
+def runs(who: Who, *any_of: str) -> QuerySet[Run]:
+    return Run.objects.filter(_reach(who, any_of, "agent_id", "pk"))
+
+
+def of_runs(who: Who, model: type[Row], *any_of: str) -> QuerySet[Row]:
+    """The rows of a model that follow their `run`: effects, approvals, leases and the like."""
+    return model._default_manager.filter(_reach(who, any_of, "run__agent_id", "run_id"))
+
+
+def events(who: Who) -> QuerySet[Event]:
+    """A run's events follow it. Changes to an agent are for its admins, and the rest for superusers."""
+    if _everything(who):
+        return Event.objects.all()
+    of_a_run = Q(run__isnull=False) & _reach(who, (), "agent_id", "run_id")
+    return Event.objects.filter(of_a_run | (Q(run=None) & _reach(who, ("admin",), "agent_id", None)))
+
+
+def one(rows: QuerySet[Row], **lookup: Any) -> Row:
+    """The row that matches, among those that may be seen."""
+    found = rows.filter(**lookup).first()
+    if found is None:
+        raise NotFound(rows.model.__name__.lower())
+    return found
+
+
+def administers_any(who: Who) -> bool:
+    return _everything(who) or agents(who, "admin").exists()
+
+
+def holders(target: Agent | Run, *any_of: str, superusers: bool = True) -> QuerySet[User]:
+    """The active people who hold one of these roles on the target."""
+    places: list[tuple[Any, Any, int, str]] = [
+        (AgentUserRole, AgentGroupRole, target.agent_id if isinstance(target, Run) else target.pk, "agent")
+    ]
+    if isinstance(target, Run):
+        places.append((RunUserRole, RunGroupRole, target.pk, "run"))
+    found = Q(is_superuser=True) if superusers else Q(pk__in=[])
+    for of_users, of_groups, pk, model in places:
+        here = {"content_object_id": pk, "permission__codename__in": _codenames(any_of, model)}
+        found |= Q(pk__in=of_users.objects.filter(**here).values("user_id"))
+        members = User.groups.through.objects.filter(group_id__in=of_groups.objects.filter(**here).values("group_id"))
+        found |= Q(pk__in=members.values("user_id"))
+    return User.objects.filter(found, is_active=True)
+
+
+def _user(who: Who) -> User | None:
+    return who.user if isinstance(who, Actor) else who
+
+
+def _everything(who: Who) -> bool:
+    return bool(roles(who, None))
+
+
+def _codenames(any_of: Iterable[str], model: str) -> list[str]:
+    wanted = ROLES if not any_of or "viewer" in any_of else any_of
+    return [f"{role}_of_{model}" for role in wanted]
+
+
+def _reach(who: Who, any_of: tuple[str, ...], agent_field: str, run_field: str | None) -> Q:
+    if _everything(who):
+        return Q()
+    user = _user(who)
+    if user is None:
+        assert isinstance(who, Actor)
+        may = who.agent_id is not None and (not any_of or "viewer" in any_of)
+        return Q(**{f"{agent_field}__in": [who.agent_id] if may else []})
+    reach = Q(**{f"{agent_field}__in": _granted(user, AgentUserRole, AgentGroupRole, _codenames(any_of, "agent"))})
+    if run_field and (shared := _granted(user, RunUserRole, RunGroupRole, _codenames(any_of, "run"))):
+        reach |= Q(**{f"{run_field}__in": shared})
+    return reach
+
+
+def _granted(user: User, of_users: Any, of_groups: Any, codenames: list[str]) -> list[int]:
+    """As a list rather than a subquery, so that the database can list runs by the agent's index."""
+    own = of_users.objects.filter(user_id=user.pk, user__is_active=True, permission__codename__in=codenames)
+    shared = of_groups.objects.filter(group__user=user.pk, group__user__is_active=True, permission__codename__in=codenames)
+    ids = "content_object_id"
+    return list(own.values_list(ids, flat=True).union(shared.values_list(ids, flat=True)))

@@ -1,0 +1,159 @@
+"""The transaction in which every action runs: lock, read the clock, write, append events, nudge after commit.
+
+Lock order is the gate, then the run, then the rest. Effect starts and people's actions on a run share the gate.
+Halts and changes of policy or access take it alone, so when one is acknowledged no start that missed it is under way.
+On SQLite every write transaction is alone already.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from django.db import connection, transaction
+from django.db.models import Q, QuerySet
+
+from runs import access, clock, moves, seals
+from runs.actors import Actor
+from runs.models import Agent, Event, Notice, Run
+from runs.nudges import nudge
+from runs.reasons import Wait
+from runs.refusals import Conflict, NotFound
+
+GATE = 0x5249454E4441
+NOTABLE = frozenset(
+    {"approval.requested", "approval.expired", "effect.late_result", "run.needs_person", "run.blocked", "run.finished"}
+)
+_NEEDS_PERSON = frozenset({"lease", "answer", "outcome_review"})
+_COLUMNS = [field.attname for field in Run._meta.concrete_fields]
+
+
+class Record:
+    """Events on their way into one chain."""
+
+    def __init__(self, actor: Actor, run: Run | None, length: int, head: str) -> None:
+        self.actor, self.now = actor, clock.now()
+        self.length, self.head = length, head
+        self.events: list[Event] = []
+        self._run = run
+
+    def record(self, kind: str, /, *, agent: Agent | None = None, **data: Any) -> int:
+        """Append an event and give its number. `data` is plain JSON, holds no payload, and is kept for good."""
+        self.length += 1
+        event = Event(number=self.length, at=self.now, kind=kind, actor=str(self.actor), tool=data.get("tool") or "")
+        if self._run is not None:
+            event.run_id, event.agent_id = self._run.pk, self._run.agent_id
+        elif agent is not None:
+            event.agent_id, data = agent.pk, {"agent": agent.name} | data
+        event.data = data
+        event.hash = self.head = seals.link(self.head, event.content())
+        self.events.append(event)
+        return self.length
+
+    def flush(self) -> None:
+        if self.events:
+            Event.objects.bulk_create(self.events)
+        if notable := [Notice(event_id=event.pk) for event in self.events if event.kind in NOTABLE]:
+            Notice.objects.bulk_create(notable)
+
+
+class Change(Record):
+    """A locked run. Assign to `run`'s fields, never mutate them in place; what differs is saved at the end."""
+
+    def __init__(self, run: Run, actor: Actor) -> None:
+        super().__init__(actor, run, run.version, run.head)
+        self.run = run
+        self.roles: frozenset[str] = frozenset()
+        self._before = {column: getattr(run, column) for column in _COLUMNS}
+
+    def move(self, state: str, wait: Wait | None = None, **data: Any) -> None:
+        run = self.run
+        moves.check(moves.RUN, run.state, state)
+        code, detail, about = (wait.code, wait.detail, wait.about) if wait else ("", "", {})
+        if (run.state, run.reason_code, run.reason_detail, run.reason_about) == (state, code, detail, about):
+            return
+        run.state, run.reason_code, run.reason_detail, run.reason_about = state, code, detail, about
+        if wait:
+            data = {"code": code, "detail": detail} | about | data
+        if state in moves.FINAL:
+            self.record("run.finished", state=state, **data)
+        else:
+            self.record("run.needs_person" if code in _NEEDS_PERSON else f"run.{state}", **data)
+
+    def stop(self, wait: Wait) -> None:
+        self.move(wait.state, wait)
+
+    def wake(self, at: datetime | None = None) -> None:
+        """Have a worker look at the run by then. An earlier wake-up is never postponed."""
+        at = at or self.now
+        if not self.run.finished and (self.run.wake_at is None or at < self.run.wake_at):
+            self.run.wake_at = at
+
+    def require_live(self) -> None:
+        if not self.run.live:
+            raise Conflict("run_ended", f"The run is already {self.run.state}.", state=self.run.state)
+
+    def flush(self) -> None:
+        super().flush()
+        run = self.run
+        if self.events:
+            run.version, run.head, run.changed_at = self.length, self.head, self.now
+        changed = {column: getattr(run, column) for column, old in self._before.items() if getattr(run, column) != old}
+        if changed:
+            Run.objects.filter(pk=run.pk).update(**changed)
+        due = run.wake_at is not None and run.wake_at <= self.now
+        if due and not run.claimed_by and ("wake_at" in changed or "claimed_by" in changed):
+            transaction.on_commit(partial(nudge, [run.pk]))
+
+
+@contextmanager
+def changing_run(run_id: int, actor: Actor, *, gate: bool = False) -> Iterator[Change]:
+    with transaction.atomic():
+        if gate:
+            share_gate()
+        try:
+            run = Run.objects.select_for_update(no_key=connection.vendor == "postgresql").get(pk=run_id)
+        except Run.DoesNotExist:
+            raise NotFound("run") from None
+        change = Change(run, actor)
+        yield change
+        change.flush()
+
+
+@contextmanager
+def acting_on(run_id: int, actor: Actor, *any_of: str) -> Iterator[Change]:
+    """A change by someone who, now that the locks are held, has one of these roles."""
+    with changing_run(run_id, actor, gate=True) as change:
+        change.roles = access.require(actor, change.run, *any_of)
+        yield change
+
+
+@contextmanager
+def changing_deployment(actor: Actor) -> Iterator[Record]:
+    """A change that is not about one run. The caller checks the actor, inside."""
+    with transaction.atomic():
+        _lock("pg_advisory_xact_lock")
+        last = Event.objects.filter(run=None).order_by("-number").values_list("number", "hash").first()
+        record = Record(actor, None, *(last or (0, "")))
+        yield record
+        record.flush()
+
+
+def share_gate() -> None:
+    _lock("pg_advisory_xact_lock_shared")
+
+
+def wake_runs(runs: QuerySet[Run] | Iterable[int], now: datetime) -> None:
+    """Wake runs whose reason to wait may be gone. Call it holding the gate alone, or with no lock at all."""
+    chosen = runs if isinstance(runs, QuerySet) else Run.objects.filter(pk__in=list(runs))
+    ids = list(chosen.filter(Q(wake_at=None) | Q(wake_at__gt=now), state__in=moves.ACTIVE).values_list("pk", flat=True))
+    for start in range(0, len(ids), 500):
+        Run.objects.filter(pk__in=ids[start : start + 500], finished_at=None).update(wake_at=now)
+    transaction.on_commit(partial(nudge, ids))
+
+
+def _lock(function: str) -> None:
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute(f"SELECT {function}({GATE})")

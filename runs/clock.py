@@ -1,0 +1,20 @@
+"""The one clock. It is the database's, so that every host agrees on what has expired."""
+
+from datetime import UTC, datetime
+
+from django.db import connection
+
+# Tests set this, and then time passes only when they move it.
+frozen: datetime | None = None
+
+
+def now() -> datetime:
+    """Read it after taking a lock: waiting for one takes time."""
+    if frozen is not None:
+        return frozen
+    if connection.vendor == "sqlite":
+        return datetime.now(UTC)
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT clock_timestamp()")
+        moment: datetime = cursor.fetchone()[0]
+    return moment.astimezone(UTC)
