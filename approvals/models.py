@@ -92,7 +92,7 @@ class Lease(models.Model):
 
 
 class Approval(models.Model):
-    MOVES = {  # noqa: RUF012
+    MOVES = {
         "pending": frozenset({"approved", "denied", "void", "expired", "withdrawn"}),
         "approved": frozenset({"used", "void", "expired", "withdrawn"}),
         # It may serve again after an attempt that did not apply, so it can still be lost.
@@ -150,7 +150,9 @@ class Vote(models.Model):
 
     class Meta:
         default_permissions = ()
-        constraints = (models.UniqueConstraint(fields=["approval", "user"], condition=Q(counts=True), name="vote_once"),)
+        constraints = (
+            models.UniqueConstraint(fields=["approval", "user"], condition=Q(counts=True), name="vote_once"),
+        )
 
 
 class Scope(models.Model):

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import tomlkit
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
-from runs.refusals import Invalid
 
 from approvals.arguments import MISSING, child
 from approvals.conditions import AmountCondition, ArgumentCondition
 from approvals.policy import Policy, Rule, ToolPolicy
 from rienda import canonical
 from rienda.contracts import Budget
+from runs.refusals import Invalid
 from runs.resources import wildcard
 
 MAX_BYTES = 256 * 1024

@@ -12,12 +12,12 @@ from functools import reduce
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, JsonValue, StrictInt, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
-from runs.refusals import Invalid
 
 from approvals.arguments import MISSING, child, countable, dotted, keys_of, number, same
 from approvals.conditions import Path, Patterns
 from rienda.contracts import Closed
 from rienda.money import Money
+from runs.refusals import Invalid
 from runs.resources import covered
 
 MAX_COUNT = 10_000

@@ -10,10 +10,10 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import BaseCommand, CommandError
 from django.core.management.base import OutputWrapper
 from django.db import DatabaseError, connection
-from runs.actions.agents import register_loaded
 
 from governance import home, schema
 from runs import actors, registry
+from runs.actions.agents import register_loaded
 from runs.refusals import Refusal
 
 

@@ -152,6 +152,8 @@ def _reach(who: Who, any_of: tuple[str, ...], agent_field: str, run_field: str |
 def _granted(user: User, of_users: Any, of_groups: Any, codenames: list[str]) -> list[int]:
     """As a list rather than a subquery, so that the database can list runs by the agent's index."""
     own = of_users.objects.filter(user_id=user.pk, user__is_active=True, permission__codename__in=codenames)
-    shared = of_groups.objects.filter(group__user=user.pk, group__user__is_active=True, permission__codename__in=codenames)
+    shared = of_groups.objects.filter(
+        group__user=user.pk, group__user__is_active=True, permission__codename__in=codenames
+    )
     ids = "content_object_id"
     return list(own.values_list(ids, flat=True).union(shared.values_list(ids, flat=True)))

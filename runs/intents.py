@@ -45,7 +45,9 @@ def validate(run: Run, tool: rienda.Tool, arguments: dict[str, Any]) -> dict[str
     """Raises `InvalidArguments`."""
     validated = tool.parameters.validate(arguments)
     if len(canonical.text(validated).encode()) > limits.MAX_ARGUMENT_BYTES:
-        raise InvalidArguments(f"The arguments are over the limit of {limits.MAX_ARGUMENT_BYTES:,} bytes. Use an artifact.")
+        raise InvalidArguments(
+            f"The arguments are over the limit of {limits.MAX_ARGUMENT_BYTES:,} bytes. Use an artifact."
+        )
     if secrets.scrub(validated) != validated:
         raise InvalidArguments("The arguments contain a connection's secret. A tool gets those from call.connection().")
     for artifact in artifacts_in(validated):

@@ -44,7 +44,10 @@ def obstacle(
         if limit is not None and used + wanted > limit:
             needs = f", and the next call needs {wanted}" if wanted else ""
             return Wait("budget_exhausted", f"The contract limits {what} to {limit}. The run has used {used}{needs}.")
-    for what, limit, count in (("failures", stop.after_failures, run.failures), ("denials", stop.after_denials, run.denials)):
+    for what, limit, count in (
+        ("failures", stop.after_failures, run.failures),
+        ("denials", stop.after_denials, run.denials),
+    ):
         if limit is not None and count >= limit:
             return Wait("budget_exhausted", f"The contract stops the run when its {what} reach {limit}.")
     if run.spent_steps + steps > MAX_STEPS:

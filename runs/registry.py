@@ -31,7 +31,11 @@ problems: list[str] = []
 # For the kinds of agent that are defined by data rather than by a file.
 builders: dict[str, Callable[[Definition], rienda.Agent]] = {}
 
-_LIBRARIES = (*{sysconfig.get_path(name) for name in ("stdlib", "purelib")}, str(Path(rienda.__file__).parent), __file__)
+_LIBRARIES = (
+    *{sysconfig.get_path(name) for name in ("stdlib", "purelib")},
+    str(Path(rienda.__file__).parent),
+    __file__,
+)
 
 
 def add(agent: rienda.Agent) -> None:

@@ -141,7 +141,9 @@ class Leaf(Node):
         self.text = "" if self.shown is None else control.write(self.shown)
         hint = escape(f"{self.help} {visible(control.hint)}".strip())
         needed = self.required and not self.schema.get("nullable")
-        field = _Unchecked(label=self.label, help_text=hint, initial=self.text, widget=control.widget(), required=needed)
+        field = _Unchecked(
+            label=self.label, help_text=hint, initial=self.text, widget=control.widget(), required=needed
+        )
         self.form.fields[self.name] = field
         self.form.leaves[self.path] = self
         self.bound = self.form[self.name]
@@ -190,7 +192,9 @@ class Group(Node):
         required, other = self.schema.get("required", []), self.schema.get("additionalProperties")
         keys = sorted({**properties, **known}, key=lambda key: key not in required)
         return [
-            self.form.node(properties.get(key, other), (*self.path, key), known.get(key, ABSENT), required=key in required)
+            self.form.node(
+                properties.get(key, other), (*self.path, key), known.get(key, ABSENT), required=key in required
+            )
             for key in keys
         ]
 

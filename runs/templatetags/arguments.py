@@ -58,7 +58,9 @@ def _take_email(rest: dict[str, Any], artifacts: str) -> str:
         if key in rest
     ]
     return format_html(
-        '<div class="email">{}<div class="email-body">{}</div></div>', pairs(headers, "headers"), string(rest.pop("body"))
+        '<div class="email">{}<div class="email-body">{}</div></div>',
+        pairs(headers, "headers"),
+        string(rest.pop("body")),
     )
 
 

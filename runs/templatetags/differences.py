@@ -90,7 +90,9 @@ def _changed_words(before: list[Piece], after: list[Piece]) -> tuple[SafeString,
 
 
 def _line(kind: str, content: str) -> SafeString:
-    return format_html('<{0} class="line"><span class="sign">{1}</span><span>{2}</span></{0}>', kind, _SIGNS[kind], content)
+    return format_html(
+        '<{0} class="line"><span class="sign">{1}</span><span>{2}</span></{0}>', kind, _SIGNS[kind], content
+    )
 
 
 def _folded(lines: list[SafeString], *, opens: bool, closes: bool) -> list[SafeString]:

@@ -1,0 +1,49 @@
+"""Registering an agent and the versions of its definition."""
+
+from typing import Any
+
+from django.contrib.auth.models import User
+
+from rienda import canonical
+from runs import access, registry
+from runs.actors import Actor
+from runs.changes import changing_deployment, wake_runs
+from runs.models import Agent, Definition
+from runs.refusals import Conflict, storable
+
+
+def register(name: str, kind: str, spec: dict[str, Any], *, actor: Actor, owner: User | None = None) -> Agent:
+    """Make an agent, or give it the definition that its new runs get. `spec` comes from `runs.specs.of_agent`."""
+    storable(spec, "agent")
+    digest = canonical.digest(spec)
+    with changing_deployment(actor) as record:
+        agent = Agent.objects.filter(name=name).first()
+        access.require(actor, agent, "admin")
+        if agent is None:
+            agent = Agent.objects.create(name=name, kind=kind, created_at=record.now)
+        elif agent.kind != kind:
+            raise Conflict("name_taken", f"An agent of another kind ({agent.kind}) is already called {name}.")
+        definition, _ = Definition.objects.get_or_create(
+            agent=agent, digest=digest, defaults={"version": spec["version"], "spec": spec, "created_at": record.now}
+        )
+        owner = owner or agent.owner
+        if (agent.definition, agent.owner) != (definition, owner):
+            agent.definition, agent.owner = definition, owner
+            agent.save()
+            owned = {"owner": owner.username} if owner else {}
+            record.record("agent.registered", agent=agent, version=definition.version, digest=digest, **owned)
+            # Their code may be back.
+            wake_runs(agent.runs.filter(reason_code="quarantined"), record.now)
+    return agent
+
+
+def register_loaded(*, actor: Actor) -> None:
+    """Register each agent that this process loaded, unless it is registered as it is."""
+    current = dict(Agent.objects.filter(kind="hosted").values_list("name", "definition__digest"))
+    for name, loaded in list(registry.loaded.items()):
+        if current.get(name) != loaded.digest:
+            try:
+                register(name, "hosted", loaded.spec, actor=actor)
+            except Conflict as taken:
+                del registry.loaded[name]
+                registry.problems.append(str(taken))
