@@ -107,6 +107,8 @@ class Approval(models.Model):
     rule = models.TextField()
     # Everything that the reviewer is shown: see `approvals.cards`.
     card = JsonText()
+    # The run's owner, where policy bans approving one's own run.
+    barred = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", db_index=False)
     checkpoint = models.ForeignKey(Checkpoint, models.SET_NULL, null=True, related_name="+")
     replaces = models.OneToOneField("self", models.SET_NULL, null=True, related_name="replaced_by")
     requested_at = models.DateTimeField()

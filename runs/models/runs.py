@@ -102,6 +102,7 @@ class Run(models.Model):
             models.Index(fields=["wake_at"], condition=Q(wake_at__isnull=False), name="run_due"),
             models.Index(fields=["claim_expires_at"], condition=Q(claim_expires_at__isnull=False), name="run_claimed"),
             models.Index(fields=["state", "id"], name="run_by_state"),
+            models.Index(fields=["reason_code", "agent"], name="run_by_reason"),
             models.Index(fields=["agent", "id"], name="run_by_agent"),
         )
 
