@@ -22,8 +22,11 @@ from tests.support.skips import program
 
 PHONE, DESK, HEIGHT = 360, 1280, 800
 COLOUR_RULES = ["color-contrast", "link-in-text-block"]
-RUN_AXE = """async (options) => (await axe.run(document, {...options, resultTypes: ["violations"]})).violations.flatMap(
-    (rule) => rule.nodes.slice(0, 5).map((node) => `${rule.id}: ${node.html.slice(0, 200)}\\n${node.failureSummary}`))"""
+RUN_AXE = """async (options) => {
+    const { violations } = await axe.run(document, { ...options, resultTypes: ["violations"] });
+    const describe = (rule, node) => `${rule.id}: ${node.html.slice(0, 200)}\\n${node.failureSummary}`;
+    return violations.flatMap((rule) => rule.nodes.slice(0, 5).map((node) => describe(rule, node)));
+}"""
 FIND_OVERFLOW = """() => {
     const edge = document.documentElement.clientWidth;
     if (document.documentElement.scrollWidth <= edge) return [];
