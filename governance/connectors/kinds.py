@@ -9,7 +9,7 @@ from typing import Any
 
 import pydantic
 
-from rienda import Connection, NotApplied, Tool
+from rienda import Call, Connection, NotApplied, RiendaError, Tool
 
 
 class Settings(pydantic.BaseModel):
@@ -38,6 +38,8 @@ class Kind:
     other_secrets: bool = False
     # Says in a sentence what it reached, changing nothing there, or raises `NotApplied` with the cause.
     test: Callable[[Connection], str]
+    # The same for what the catalog holds, after `test` has passed.
+    test_catalog: Callable[[Connection, dict[str, Any]], str] = lambda connection, catalog: ""
     # Gets no secrets and uses no network. The tools find the connection by its name when they are called.
     tools: Callable[[Connection, dict[str, Any]], list[Tool]] = _no_tools
 
@@ -59,7 +61,25 @@ class _Kinds(Mapping[str, Kind]):
         return len(self._modules)
 
 
-KINDS: Mapping[str, Kind] = _Kinds({})
+KINDS: Mapping[str, Kind] = _Kinds(
+    {
+        "files": "governance.connectors.files",
+        "email": "governance.connectors.email",
+        "custom": "governance.connectors.custom",
+    }
+)
+
+
+def configured(call: Call, name: str, kind: Kind) -> tuple[Connection, Any]:
+    """The connection that a tool was made for, and its settings. Python code names it, so it may be of any kind."""
+    try:
+        connection = call.connection(name)
+        kind.check_address(connection.address)
+        return connection, kind.settings.model_validate(dict(connection.settings))
+    except RiendaError as error:
+        raise NotApplied("unauthorized", str(error)) from None
+    except ValueError as error:
+        raise NotApplied("bug", f"Connection {name} cannot be used as one of the kind {kind.name}: {error}") from None
 
 
 def extra(module: str, name: str) -> ModuleType:
