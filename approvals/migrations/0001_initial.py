@@ -11,10 +11,67 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
+        ("runs", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="Approval",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("state", models.CharField(default="pending", max_length=10)),
+                ("tool", models.CharField(max_length=110)),
+                ("rule", models.TextField()),
+                ("card", runs.models.fields.JsonText()),
+                ("requested_at", models.DateTimeField()),
+                ("decide_by", models.DateTimeField()),
+                ("decided_at", models.DateTimeField(null=True)),
+                ("use_by", models.DateTimeField(null=True)),
+                ("ended_at", models.DateTimeField(null=True)),
+                ("ended_why", models.TextField(default="")),
+                (
+                    "barred",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "checkpoint",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="runs.checkpoint"
+                    ),
+                ),
+                (
+                    "effect",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="approvals", to="runs.effect"
+                    ),
+                ),
+                (
+                    "replaces",
+                    models.OneToOneField(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="replaced_by",
+                        to="approvals.approval",
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="approvals", to="runs.run"
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
         migrations.CreateModel(
             name="Halt",
             fields=[
@@ -25,6 +82,12 @@ class Migration(migrations.Migration):
                 ("created_at", models.DateTimeField()),
                 ("lifted_at", models.DateTimeField(db_index=True, null=True)),
                 ("lifted_by", models.TextField(default="")),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.PROTECT, related_name="+", to="runs.agent"
+                    ),
+                ),
             ],
             options={
                 "default_permissions": (),
@@ -55,6 +118,27 @@ class Migration(migrations.Migration):
                 ("ended_at", models.DateTimeField(null=True)),
                 ("ended_by", models.TextField(default="")),
                 ("ended_why", models.TextField(default="")),
+                (
+                    "issuer",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to=settings.AUTH_USER_MODEL
+                    ),
+                ),
+                (
+                    "renewer",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="leases", to="runs.run"
+                    ),
+                ),
             ],
             options={
                 "default_permissions": (),
@@ -68,6 +152,15 @@ class Migration(migrations.Migration):
                 ("document", runs.models.fields.JsonText()),
                 ("by", models.TextField()),
                 ("created_at", models.DateTimeField()),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="policies",
+                        to="runs.agent",
+                    ),
+                ),
             ],
             options={
                 "default_permissions": (),
@@ -86,6 +179,18 @@ class Migration(migrations.Migration):
                 ("expires_at", models.DateTimeField()),
                 ("ended_at", models.DateTimeField(null=True)),
                 ("ended_why", models.TextField(default="")),
+                (
+                    "approval",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="scope", to="approvals.approval"
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="scopes", to="runs.run"
+                    ),
+                ),
             ],
             options={
                 "default_permissions": (),
@@ -95,6 +200,24 @@ class Migration(migrations.Migration):
             name="Use",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "effect",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="uses", to="runs.effect"
+                    ),
+                ),
+                (
+                    "lease",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="approvals.lease"
+                    ),
+                ),
+                (
+                    "scope",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="approvals.scope"
+                    ),
+                ),
             ],
             options={
                 "default_permissions": (),
@@ -110,38 +233,70 @@ class Migration(migrations.Migration):
                 ("scope", runs.models.fields.JsonText(null=True)),
                 ("counts", models.BooleanField(default=True)),
                 ("created_at", models.DateTimeField()),
-            ],
-            options={
-                "default_permissions": (),
-            },
-        ),
-        migrations.CreateModel(
-            name="Approval",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("state", models.CharField(default="pending", max_length=10)),
-                ("tool", models.CharField(max_length=110)),
-                ("rule", models.TextField()),
-                ("card", runs.models.fields.JsonText()),
-                ("requested_at", models.DateTimeField()),
-                ("decide_by", models.DateTimeField()),
-                ("decided_at", models.DateTimeField(null=True)),
-                ("use_by", models.DateTimeField(null=True)),
-                ("ended_at", models.DateTimeField(null=True)),
-                ("ended_why", models.TextField(default="")),
                 (
-                    "barred",
+                    "approval",
                     models.ForeignKey(
-                        db_index=False,
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
+                        on_delete=django.db.models.deletion.CASCADE, related_name="votes", to="approvals.approval"
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to=settings.AUTH_USER_MODEL
                     ),
                 ),
             ],
             options={
                 "default_permissions": (),
             },
+        ),
+        migrations.AddIndex(
+            model_name="approval",
+            index=models.Index(fields=["state", "decide_by"], name="approval_by_urgency"),
+        ),
+        migrations.AddConstraint(
+            model_name="approval",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("state__in", ["pending", "approved", "used"])),
+                fields=("effect",),
+                name="approval_one_open",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="approval",
+            constraint=models.CheckConstraint(
+                condition=models.Q(
+                    models.Q(("state__in", ["approved", "used"]), _negated=True),
+                    ("use_by__isnull", False),
+                    _connector="OR",
+                ),
+                name="approval_use_expires",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="lease",
+            index=models.Index(condition=models.Q(("ended_at", None)), fields=["expires_at"], name="lease_open"),
+        ),
+        migrations.AddConstraint(
+            model_name="policyversion",
+            constraint=models.UniqueConstraint(fields=("agent", "version"), name="policy_version_once"),
+        ),
+        migrations.AddIndex(
+            model_name="scope",
+            index=models.Index(condition=models.Q(("ended_at", None)), fields=["expires_at"], name="scope_open"),
+        ),
+        migrations.AddConstraint(
+            model_name="use",
+            constraint=models.UniqueConstraint(fields=("effect", "lease"), name="lease_use_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="use",
+            constraint=models.UniqueConstraint(fields=("effect", "scope"), name="scope_use_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="vote",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("counts", True)), fields=("approval", "user"), name="vote_once"
+            ),
         ),
     ]
