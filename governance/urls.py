@@ -2,6 +2,7 @@ from django.urls import include, path
 
 urlpatterns = [
     path("", include("governance.operations.urls")),
+    path("", include("governance.frame")),
     path("", include("governance.api.urls")),
     path("", include("governance.accounts.urls")),
     path("", include("governance.steering.urls")),
