@@ -75,6 +75,9 @@ class Config(BaseModel):
     oidc_client_id: str | None = None
     oidc_client_secret: str | None = None
     oidc_name: str = "Single sign-on"
+    oidc_groups_claim: str = "groups"
+    oidc_scopes: CommaList = []
+    oidc_hours: Annotated[float, Field(gt=0, le=24 * 90)] = 12.0
 
     @field_validator("database_url", "redis_url", "smtp_url", "s3_endpoint_url", "oidc_issuer")
     @classmethod

@@ -36,6 +36,8 @@ ACCOUNT_LOGOUT_REDIRECT_URL = LOGIN_URL
 MFA_SUPPORTED_TYPES = ["totp", "recovery_codes"]
 MFA_TOTP_ISSUER = "Rienda"
 
+RIENDA_OIDC_HOURS = _config.oidc_hours
+RIENDA_OIDC_GROUPS_CLAIM = _config.oidc_groups_claim
 SOCIALACCOUNT_PROVIDERS: dict[str, Any] = {}
 if _config.oidc_issuer:
     _issuer = addresses.web(_config.oidc_issuer)
