@@ -6,6 +6,8 @@ from django import template
 from django.forms import BaseForm, BoundField
 from django.utils.safestring import SafeString, mark_safe
 
+from runs.typed import MomentInput
+
 register = template.Library()
 
 
@@ -34,6 +36,9 @@ def fields(form: BaseForm, summary: bool = True) -> dict[str, Any]:
 def filters(context: template.Context, form: BaseForm) -> dict[str, Any]:
     """A form as a bar of filters that live in the address."""
     request = context["request"]
+    for each in form.fields.values():
+        if isinstance(each.widget, MomentInput):
+            each.widget.attrs["placeholder"] = "3d ago"
     active = any(request.GET.get(bound.html_name) for bound in form.visible_fields())
     return {"form": form, "path": request.path, "active": active}
 

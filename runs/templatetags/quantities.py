@@ -28,7 +28,7 @@ def when(context: Context, value: datetime | str | None, style: str = "relative"
     now = _now(context)
     return format_html(
         '<time class="when {0}" datetime="{1}" data-now="{2}" title="{3}">'
-        '<span class="near">{4}</span> <span class="exact">{5}{3}</span></time>',
+        '<span class="near">{4}</span><span class="exact"> {5}{3}</span></time>',
         style,
         at.isoformat(),
         now.isoformat(),
