@@ -14,7 +14,7 @@ from runs import disk
 from runs.seals import public_key_of
 
 _SIGNING = re.compile(r"signing-([0-9]+)\.pem")
-_SECRETS = "secrets.key"
+SECRETS = "secrets.key"
 
 
 class UnusableKey(RuntimeError):
@@ -40,14 +40,14 @@ def rotate() -> str:
 
 
 def encrypt(text: str) -> str:
-    path = _folder() / _SECRETS
+    path = _folder() / SECRETS
     if not path.exists():
         _create(path, Fernet.generate_key())
     return _fernet(path).encrypt(text.encode()).decode()
 
 
 def decrypt(text: str) -> str:
-    path = _folder() / _SECRETS
+    path = _folder() / SECRETS
     try:
         return _fernet(path).decrypt(text.encode()).decode()
     except (InvalidToken, FileNotFoundError):
