@@ -39,6 +39,8 @@ class JsonFormatter(logging.Formatter):
 
 def configuration(style: str, level: str) -> dict[str, Any]:
     chatty = ["a2wsgi", "apprise", "botocore", "celery", "httpx", "httpx2", "kombu", "mail.log", "mcp", "uvicorn"]
+    # At the debug level these name hosts and paths, and a destination's address is a secret.
+    chatty += ["httpcore", "urllib3"]
     return {
         "version": 1,
         "disable_existing_loggers": False,

@@ -50,6 +50,19 @@ def roles_of(user_id: int, target: Agent | Run | None) -> frozenset[str]:
     return frozenset(ROLES) if "superuser" in held else frozenset(held | {"viewer"} if held else ())
 
 
+class Holders:
+    """Who holds which role on one run, asked once for each person. It is good for one transaction."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._known: dict[int, frozenset[str]] = {}
+
+    def has(self, user_id: int, role: str) -> bool:
+        if user_id not in self._known:
+            self._known[user_id] = roles_of(user_id, self._run)
+        return role in self._known[user_id]
+
+
 def roles(who: Who, target: Agent | Run | None) -> frozenset[str]:
     user = _user(who)
     if user is not None:
@@ -106,8 +119,10 @@ def administers_any(who: Who) -> bool:
     return _everything(who) or agents(who, "admin").exists()
 
 
-def holders(target: Agent | Run, *any_of: str, superusers: bool = True) -> QuerySet[User]:
-    """The active people who hold one of these roles on the target."""
+def holders(
+    target: Agent | Run, *any_of: str, superusers: bool = True, without_group: int | None = None
+) -> QuerySet[User]:
+    """The active people who hold one of these roles on the target, not counting what `without_group` gives them."""
     places: list[tuple[Any, Any, int, str]] = [
         (AgentUserRole, AgentGroupRole, target.agent_id if isinstance(target, Run) else target.pk, "agent")
     ]
@@ -117,7 +132,8 @@ def holders(target: Agent | Run, *any_of: str, superusers: bool = True) -> Query
     for of_users, of_groups, pk, model in places:
         here = {"content_object_id": pk, "permission__codename__in": _codenames(any_of, model)}
         found |= Q(pk__in=of_users.objects.filter(**here).values("user_id"))
-        members = User.groups.through.objects.filter(group_id__in=of_groups.objects.filter(**here).values("group_id"))
+        groups = of_groups.objects.filter(**here).exclude(group_id=without_group or 0)
+        members = User.groups.through.objects.filter(group_id__in=groups.values("group_id"))
         found |= Q(pk__in=members.values("user_id"))
     return User.objects.filter(found, is_active=True)
 
