@@ -18,7 +18,7 @@ CHOICES = {
     EXPIRED: "A request lapsed",
     NEEDS_PERSON: "A run needs an answer, a review or a lease",
     BLOCKED: "A run is blocked",
-    LATE_RESULT: "A tool answered late",
+    LATE_RESULT: "An effect may have happened twice",
     FINISHED: "A run finished",
 }
 ASK_FOR_A_DECISION = (REQUESTED, REMINDER, ESCALATED)

@@ -97,7 +97,7 @@ def _advice(message: Message) -> str:
         kinds.EXPIRED: "It lapsed before it was decided. Resume the run to ask again.",
         kinds.NEEDS_PERSON: "The run is waiting for a person.",
         kinds.BLOCKED: "The run has stopped and kept its work. Its page shows the ways out.",
-        kinds.LATE_RESULT: "The tool answered after Rienda had stopped waiting. Check that the record agrees with it.",
+        kinds.LATE_RESULT: "An attempt that was taken as not applied did succeed, so it may have happened twice.",
         kinds.FINISHED: "The run has ended and holds no authority. Its page has the receipt.",
     }[message.kind]
 
