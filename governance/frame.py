@@ -23,7 +23,7 @@ WORK = [
     ("Overview", "/overview"),
     ("Runs", "/runs", "/effects", "/artifacts"),
     ("Authority", "/authority", "/halts", "/leases"),
-    ("Agents", "/agents"),
+    ("Agents", "/agents", "/rules"),
     ("Audit", "/audit"),
 ]
 ADMIN = [
@@ -35,7 +35,7 @@ ADMIN = [
 ACCOUNT = [
     ("Notifications", "/notifications"),
     ("Tokens", "/tokens"),
-    ("Security", "/accounts/password/change/", "/accounts"),
+    ("Security", "/accounts/", "/accounts"),
 ]
 
 

@@ -9,7 +9,7 @@ from django.utils.functional import SimpleLazyObject
 
 from governance import addresses, config, home, logs
 from governance.accounts.settings import *  # noqa: F403
-from governance.accounts.settings import SIGN_IN_APPS, SIGN_IN_MIDDLEWARE, SIGN_IN_ORIGINS
+from governance.accounts.settings import SIGN_IN_APPS, SIGN_IN_MIDDLEWARE
 
 _config = config.current()
 _package = Path(__file__).resolve().parent
@@ -38,6 +38,7 @@ LOGGING = logs.configuration(_config.log_format, _config.log_level)
 INSTALLED_APPS = [
     "governance",
     "governance.accounts",
+    "governance.builtin",
     "governance.connectors",
     "governance.external",
     "governance.notifications",
@@ -152,7 +153,7 @@ CONTENT_SECURITY_POLICY = {
         "img-src": ["'self'", "data:"],
         "object-src": ["'none'"],
         "base-uri": ["'none'"],
-        "form-action": ["'self'", *SIGN_IN_ORIGINS],
+        "form-action": ["'self'"],
         "frame-ancestors": ["'none'"],
     }
 }

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.db.models import Q
 
-from governance.accounts.models import Token
+from governance.accounts.models import Token, lapsed
 from runs import actors, clock
 from runs.actors import Actor
 from runs.refusals import Refusal
@@ -39,7 +39,7 @@ def authenticate(secret: str) -> Actor:
         actor = actors.agent(token.agent)
     elif not token.user.is_active:
         raise Unauthenticated("The person who holds this token is deactivated.")
-    elif hasattr(token.user, "provider") and token.user.provider.trusted_until <= now:
+    elif lapsed(token.user, now):
         raise Unauthenticated("Sign in to Rienda through single sign-on, and this token will work again.")
     else:
         actor = actors.person(token.user)

@@ -1,8 +1,7 @@
 """Tokens, and what ties people and groups to the identity provider. People and groups themselves are Django's."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from django.conf import settings
 from django.contrib.auth.models import Group, User
 from django.db import models
 from django.db.models import Q
@@ -56,12 +55,21 @@ class ProviderPerson(models.Model):
     """Marks a person who signs in through the identity provider, and so has no password."""
 
     user = models.OneToOneField(User, models.CASCADE, related_name="provider")
-    # When the provider last said who they are and which groups they are in.
+    # Only this pair identifies them. A name or an email address can be taken by someone else.
+    issuer = models.TextField()
+    subject = models.TextField()
+    # When the provider last said which groups they are in, and until when their sessions and tokens rest on that.
     vouched_at = models.DateTimeField()
+    trusted_until = models.DateTimeField()
+    # Encrypted. With it a worker asks the provider again at `ask_at`.
+    refresh_token = models.TextField(default="")
+    ask_at = models.DateTimeField(null=True, db_index=True)
 
     class Meta:
         default_permissions = ()
+        constraints = (models.UniqueConstraint(fields=["issuer", "subject"], name="provider_person_once"),)
 
-    @property
-    def trusted_until(self) -> datetime:
-        return self.vouched_at + timedelta(hours=settings.RIENDA_OIDC_HOURS)
+
+def lapsed(user: User, now: datetime) -> bool:
+    """Whether the person must sign in through the provider again before anything of theirs works."""
+    return hasattr(user, "provider") and user.provider.trusted_until <= now

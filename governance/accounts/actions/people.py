@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 from governance.accounts import names
 from governance.accounts.actions import standing
 from governance.accounts.models import ProviderPerson, Token
-from runs import access
+from runs import access, actors
 from runs.actors import Actor
 from runs.changes import Record, changing_deployment
 from runs.refusals import Conflict, Invalid, storable
@@ -67,6 +67,18 @@ def set_password(user: User, password: str | None, *, actor: Actor) -> User:
     return user
 
 
+def choose_password(user: User, password: str) -> None:
+    """For a person who has just given their current password or followed a reset link. Updates `user` in place."""
+    hashed = _hashed(password)
+    with changing_deployment(actors.person(user)) as record:
+        # What they proved is worthless if they were deactivated or given another password meanwhile.
+        unchanged = User.objects.filter(pk=user.pk, password=user.password, is_active=True, provider=None)
+        if not unchanged.update(password=hashed):
+            raise Conflict("account_changed", "This account was changed meanwhile, so the password was not saved.")
+        record.record("password.set", person=user.username)
+    user.password = hashed
+
+
 def remove_second_factor(user: User, *, actor: Actor) -> None:
     with changing_deployment(actor) as record:
         user = _managed(user, actor)
@@ -84,6 +96,7 @@ def deactivate(user: User, *, actor: Actor) -> User:
             # A new random value even for someone who had no password, so no session of theirs matches again.
             user.set_unusable_password()
             user.save(update_fields=["is_active", "password"])
+            ProviderPerson.objects.filter(user=user).update(refresh_token="", ask_at=None)
             record.record("person.deactivated", person=user.username, tokens=_revoke_tokens(user, record))
             standing.review(record, [user.pk])
     return user
