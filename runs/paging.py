@@ -26,11 +26,11 @@ def paginate(
 ) -> Page[Row]:
     """The rows after `cursor`, in key order. Rows from `.values()` must include `id`."""
     if size < 1:
-        raise Invalid("A page holds at least one item.", code="invalid_limit", field="limit")
+        raise Invalid("invalid_limit", "A page holds at least one item.", "limit")
     size = min(size, LARGEST_SIZE)
     if cursor:
         if not re.fullmatch("[0-9]{1,19}", cursor) or int(cursor) > LARGEST_KEY:
-            raise Invalid("That cursor did not come from this list.", code="invalid_cursor", field="cursor")
+            raise Invalid("invalid_cursor", "That cursor did not come from this list.", "cursor")
         rows = rows.filter(pk__lt=int(cursor)) if newest_first else rows.filter(pk__gt=int(cursor))
     items = list(rows.order_by("-pk" if newest_first else "pk")[: size + 1])
     if len(items) <= size:
