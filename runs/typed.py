@@ -98,7 +98,7 @@ def parse_date(text: str, *, today: date) -> date:
     readings = set()
     for pattern in (*_DATE_FORMATS, "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"):
         with suppress(ValueError):
-            readings.add(datetime.strptime(text.replace(",", ""), pattern).date())
+            readings.add(datetime.strptime(text.replace(",", ""), pattern).replace(tzinfo=UTC).date())
     if len(readings) > 1:
         choices = " or ".join(f"{day.day} {day:%B %Y}" for day in sorted(readings))
         raise ValidationError(f"“{text}” can be read in two ways. Write {choices}.", "ambiguous")
