@@ -23,6 +23,8 @@ class Agent:
     """Made by `@agent`."""
 
     def __init__(self, function: Function, **options: Unpack[Options]) -> None:
+        if not callable(function):
+            raise DefinitionError(f"@agent decorates a function. To name the agent, write @agent(name={function!r}).")
         if unknown := sorted(set(options) - set(Options.__annotations__)):
             raise DefinitionError(f"{unknown[0]!r} is not an option of an agent.")
         self.function = function
@@ -55,7 +57,7 @@ class Agent:
         return self._tools | {item.undoer.name: item.undoer for item in self._tools.values() if item.undoer}
 
     def verify(self, hook: Hook) -> Hook:
-        """Check the outcome, given the run and the agent's result. Only `True` completes the run; a text says why not."""
+        """Check the outcome, given the run and its result. Only `True` completes the run; a text says why not."""
         self.verifier = hook
         return hook
 

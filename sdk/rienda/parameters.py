@@ -1,5 +1,7 @@
 """What a tool or an agent accepts: a JSON Schema, validation to plain JSON, and the way back to Python."""
 
+import copy
+import dataclasses
 import inspect
 import typing
 from collections.abc import Callable
@@ -33,8 +35,7 @@ class Parameters:
 
     def revive(self, validated: dict[str, Any]) -> dict[str, Any]:
         """Validated arguments as the function takes them: a fresh copy each time."""
-        copy: dict[str, Any] = values.plain(values.encode(validated))
-        return copy
+        return copy.deepcopy(validated)
 
     def check_schema(self) -> None:
         import jsonschema
@@ -99,7 +100,7 @@ class Signature(Parameters):
             raise DefinitionError(f"The parameters of {function.__name__} cannot be used: {reason}") from None
 
     def revive(self, validated: dict[str, Any]) -> dict[str, Any]:
-        model = self._parse(validated)
+        model = self._parse(super().revive(validated))
         return {name: getattr(model, field) for field, name in self._names.items()} | (model.model_extra or {})
 
     def _validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -122,11 +123,27 @@ class Signature(Parameters):
             dumped = model.model_dump(mode="json", by_alias=True, round_trip=True, warnings=False)
         except ValueError as error:
             raise InvalidArguments(f"The arguments cannot be written as JSON: {error}") from None
-        # A set has no order of its own, and its digest must be the same in every process.
-        for field, name in self._names.items():
-            if isinstance(getattr(model, field), set | frozenset):
-                dumped[name] = sorted(dumped[name], key=canonical.text)
+        _sort_sets(model, dumped)
         return dumped
+
+
+def _sort_sets(value: Any, dumped: Any) -> None:
+    """A set has no order of its own, and its digest must be the same in every process."""
+    if not isinstance(dumped, dict | list):
+        return
+    if isinstance(value, pydantic.RootModel):
+        return _sort_sets(value.root, dumped)
+    if isinstance(value, pydantic.BaseModel):
+        value = dict(value)
+    elif dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    # A serializer of the author's own may have changed the shape, and then the parts cannot be paired.
+    if isinstance(value, dict | list | tuple | set | frozenset) and len(value) == len(dumped):
+        parts = (each.values() if isinstance(each, dict) else each for each in (value, dumped))
+        for part, dumped_part in zip(*parts, strict=True):
+            _sort_sets(part, dumped_part)
+        if isinstance(value, set | frozenset) and isinstance(dumped, list):
+            dumped.sort(key=canonical.text)
 
 
 _KIND = inspect.Parameter

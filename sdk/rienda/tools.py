@@ -60,6 +60,8 @@ class Tool:
     """Made by `@tool`. Calling it directly runs the bare function, ungoverned, as a unit test would."""
 
     def __init__(self, function: Function, **options: Unpack[Options]) -> None:
+        if not callable(function):
+            raise DefinitionError(f"@tool decorates a function. To name the tool, write @tool(name={function!r}).")
         given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
         if unknown := sorted(set(given) - set(Options.__annotations__)):
             raise DefinitionError(f"{unknown[0]!r} is not an option of a tool.")
@@ -76,6 +78,8 @@ class Tool:
             raise DefinitionError(f"Tool {self.name}: {explain(error)}") from None
         kinds = given.get("not_applied", ())
         self.not_applied: tuple[type[BaseException], ...] = (kinds,) if isinstance(kinds, type) else tuple(kinds)
+        if not all(isinstance(kind, type) and issubclass(kind, BaseException) for kind in self.not_applied):
+            raise DefinitionError(f"Tool {self.name}: not_applied takes classes of exception.")
         self.example: Any = given.get("example")
         self.hooks: dict[str, Function] = {}
         self.undoer: Tool | None = None
