@@ -25,6 +25,7 @@ _UNSEEN = re.compile(
     "\U000e0000-\U000e0fff]"
 )
 _PARENT = re.compile(r"(?:^|[:/])\s*\.\.[.\s]*(?:$|[/?#;])")
+_HERE = re.compile(r"(?<![^:/])\./")
 _ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}")
 _UNRESERVED = re.compile(r"[A-Za-z0-9._~-]")
 _URL = re.compile(
@@ -59,7 +60,7 @@ def matches(pattern: str, name: str) -> bool:
 def might_match(pattern: str, name: str) -> bool:
     """Whether some target could take the name for one that the pattern covers: the test for a prohibition."""
     try:
-        pattern, name = blur(check_pattern(pattern)), blur(normalise(name))
+        pattern, name = (_HERE.sub("", blur(text)) for text in (check_pattern(pattern), normalise(name)))
     except ValueError:
         return True
     return wildcard(pattern, name) or wildcard(pattern, name + "/")
@@ -172,8 +173,9 @@ def _spell_url(url: re.Match[str]) -> str:
     if f"{scheme}:" in _FILE_KINDS:
         raise ValueError("has two slashes, which could start a host or a folder; write one")
     parts = _AUTHORITY.fullmatch(url["authority"])
-    if not parts or "%" in parts["host"]:
-        raise ValueError("has no clear host")
+    # Otherwise *.example.com would cover the hosts "other.test,a.example.com" and "other.test:.example.com".
+    if not parts or re.search(r"[%,;\s]", parts["host"]) or re.search("[^0-9*]", parts["port"] or ""):
+        raise ValueError("has no clear host and port")
     user, host, port = parts["user"] or "", parts["host"], parts["port"] or ""
     if user and scheme in _WEB_PORTS:
         raise ValueError("has a user name before its host")
