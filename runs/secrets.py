@@ -69,7 +69,8 @@ def scrub_stream(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _spell(secret: str) -> set[str]:
-    found = {secret, quote(secret, safe=""), quote_plus(secret), json.dumps(secret)[1:-1], repr(secret)[1:-1]}
+    found = {secret, quote(secret), quote(secret, safe=""), quote_plus(secret), repr(secret.encode())[2:-1]}
+    found |= {quoted[1:-1] for quoted in (repr(secret), json.dumps(secret), json.dumps(secret, ensure_ascii=False))}
     # Inside a longer base64 text, such as "user:password", it can begin at any of three offsets.
     data = secret.encode()
     for offset in range(3):
