@@ -4,6 +4,8 @@ urlpatterns = [
     path("", include("governance.operations.urls")),
     path("", include("governance.frame")),
     path("", include("governance.api.urls")),
+    # Before the pages of an agent, whose name would match "new".
+    path("", include("governance.builtin.urls")),
     path("", include("governance.accounts.urls")),
     path("", include("governance.steering.urls")),
     path("", include("governance.administration.urls")),

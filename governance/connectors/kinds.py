@@ -63,8 +63,12 @@ class _Kinds(Mapping[str, Kind]):
 
 KINDS: Mapping[str, Kind] = _Kinds(
     {
+        "model": "governance.builtin.kind",
         "files": "governance.connectors.files",
         "email": "governance.connectors.email",
+        "http": "governance.connectors.http",
+        "forge": "governance.connectors.forge",
+        "mcp": "governance.connectors.mcp",
         "custom": "governance.connectors.custom",
     }
 )

@@ -1,0 +1,1 @@
+"""The built-in agent: instructions, a model and a choice of tools, run on the public SDK."""
