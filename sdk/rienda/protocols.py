@@ -28,7 +28,7 @@ class Connection:
 
 @dataclass(frozen=True)
 class EffectRecord:
-    """What the record says of one effect. `arguments` are those approved; `edited` says that a reviewer changed them."""
+    """What the record says of one effect. `arguments` are those approved; `edited` means a reviewer changed them."""
 
     name: str
     tool: str

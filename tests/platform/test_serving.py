@@ -1,7 +1,6 @@
 import asyncio
 import sqlite3
 import stat
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import httpx
@@ -91,8 +90,7 @@ def post_in_chunks(path, *chunks):
         async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as client:
             return await client.post(path, content=body())
 
-    with ThreadPoolExecutor(1) as own_loop:  # A browser test may have left an event loop on the main thread.
-        return own_loop.submit(asyncio.run, post()).result()
+    return asyncio.run(post())
 
 
 @pytest.mark.sqlite

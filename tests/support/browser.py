@@ -22,6 +22,8 @@ from tests.support.skips import program
 
 PHONE, DESK, HEIGHT = 360, 1280, 800
 COLOUR_RULES = ["color-contrast", "link-in-text-block"]
+# What htmx logs when a page is left during a poll. A request that really failed is also logged by the browser.
+CUT_OFF = ("htmx:afterRequest", "htmx:sendAbort", "htmx:sendError")
 RUN_AXE = """async (options) => {
     const { violations } = await axe.run(document, { ...options, resultTypes: ["violations"] });
     const describe = (rule, node) => `${rule.id}: ${node.html.slice(0, 200)}\\n${node.failureSummary}`;
@@ -143,8 +145,7 @@ class Tabs:
         return [error for error in unexpected if not any(text in error for text in self._tolerated)]
 
     def _note_message(self, message):
-        # A poll that is cut off when its page is left has not failed.
-        if message.type == "error" and message.text != "htmx:sendAbort":
+        if message.type == "error" and message.text not in CUT_OFF:
             self._errors.append((message.text, message.location["url"].partition("#")[0]))
 
     def _note_response(self, response):
