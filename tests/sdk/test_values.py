@@ -82,9 +82,9 @@ def test_any_nesting_comes_back_equal(value):
 
 
 def test_reading_a_value_imports_nothing():
-    assert "antigravity" not in sys.modules
-    assert values.decode({"$type": "object", "class": "antigravity:Thing", "value": {"a": 1}}) == {"a": 1}
-    assert "antigravity" not in sys.modules
+    assert "this" not in sys.modules
+    assert values.decode({"$type": "object", "class": "this:Thing", "value": {"a": 1}}) == {"a": 1}
+    assert "this" not in sys.modules
 
 
 def test_people_see_a_value_without_its_types():
