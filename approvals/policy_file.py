@@ -48,7 +48,7 @@ class _Mistake(NamedTuple):
 
 def read(data: bytes | str, tools: Collection[str]) -> Policy:
     """The policy in a TOML file, for an agent with these tools."""
-    text = _decode(data)
+    text = decode(data)
     try:
         parsed = tomllib.loads(text, parse_float=_exact)
     except tomllib.TOMLDecodeError as error:
@@ -83,7 +83,7 @@ def _inline(values: dict[str, Any]) -> Any:
     return table
 
 
-def _decode(data: bytes | str) -> str:
+def decode(data: bytes | str) -> str:
     if len(data) > MAX_BYTES:
         raise Invalid("invalid_policy", f"A policy may be at most {MAX_BYTES // 1024} KiB.")
     try:

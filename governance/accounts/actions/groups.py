@@ -2,8 +2,8 @@
 
 from django.contrib.auth.models import Group, User
 
+from approvals.actions import standing
 from governance.accounts import names
-from governance.accounts.actions import standing
 from governance.accounts.models import ProviderGroup
 from runs import access
 from runs.actors import Actor

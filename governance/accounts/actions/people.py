@@ -3,8 +3,8 @@
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 
+from approvals.actions import standing
 from governance.accounts import names
-from governance.accounts.actions import standing
 from governance.accounts.models import ProviderPerson, Token
 from runs import access, actors
 from runs.actors import Actor
@@ -61,6 +61,8 @@ def set_password(user: User, password: str | None, *, actor: Actor) -> User:
         user = _managed(user, actor)
         if ProviderPerson.objects.filter(user=user).exists():
             raise Conflict("provider_person", f"{user.username} uses single sign-on, and so has no password here.")
+        if not user.is_active:
+            raise Conflict("deactivated", f"{user.username} is deactivated. Reactivate them first.")
         user.password = hashed
         user.save(update_fields=["password"])
         record.record("password.cleared" if password is None else "password.set", person=user.username)

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.contrib.auth.models import Group, Permission, User
 
-from governance.accounts.actions import standing
+from approvals.actions import standing
 from runs import access
 from runs.actors import Actor
 from runs.changes import Record, changing_deployment

@@ -7,8 +7,9 @@ from typing import Any
 from django.conf import settings
 from django.contrib.auth.models import Group, User
 
+from approvals.actions import standing
 from governance.accounts import names
-from governance.accounts.actions import groups, standing
+from governance.accounts.actions import groups
 from governance.accounts.claims import Claims
 from governance.accounts.models import ProviderPerson
 from runs import actors, clock, keys

@@ -42,12 +42,12 @@ class Command(RiendaCommand):
             done = "Made"
         else:
             user, done = people.update(user, actor=actor, email=email, admin=admin), "Saved"
+            if options["reactivate"]:
+                user = people.reactivate(user, actor=actor)
             if password is not None:
                 user = people.set_password(user, password, actor=actor)
         if options["remove_second_factor"]:
             people.remove_second_factor(user, actor=actor)
-        if options["reactivate"]:
-            user = people.reactivate(user, actor=actor)
         if options["deactivate"]:
             user = people.deactivate(user, actor=actor)
 

@@ -1,0 +1,48 @@
+"""The workers, and whether they keep up."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Count
+from django.http import HttpResponse
+
+from governance.administration.scope import require_any_admin
+from runs import access, clock
+from runs.actions.workers import alive
+from runs.models import Worker
+from runs.pages.frame import PageRequest, page, polled
+
+BEHIND = timedelta(seconds=30)
+
+
+@page
+def index(request: PageRequest) -> HttpResponse:
+    """An agent's admin sees only their own agents and runs here, and no load problems, which name files."""
+    require_any_admin(request.user)
+    now, runs = clock.now(), access.runs(request.user)
+    due = runs.filter(wake_at__lte=now, claimed_by="")
+    oldest = due.select_related("agent").order_by("wake_at").first()
+    claimed = runs.filter(claim_expires_at__isnull=False).values_list("claimed_by").annotate(Count("pk")).order_by()
+    in_hand, living = dict(claimed), set(alive().values_list("pk", flat=True))
+    names = set(access.agents(request.user).values_list("name", flat=True))
+    workers: list[dict[str, Any]] = [
+        {
+            "worker": worker,
+            "state": "working" if worker.pk in living else "stopped" if worker.stopped_at else "silent",
+            "agents": sorted((name, version) for name, version in worker.agents.items() if name in names),
+            "runs": in_hand.get(worker.name, 0),
+        }
+        for worker in sorted(Worker.objects.order_by("-started_at"), key=lambda worker: worker.pk not in living)
+    ]
+    context = {
+        "workers": workers,
+        "living": len(living),
+        "in_hand": sum(in_hand.values()),
+        "due": due.count(),
+        "oldest": oldest,
+        "behind": bool(oldest and oldest.wake_at and now - oldest.wake_at > BEHIND),
+        "embedded": settings.RIENDA_EMBEDDED,
+    }
+    version = (repr(context), [row["worker"].seen_at for row in workers])
+    return polled(request, "administration/workers.html", context, version=version, every=3)
