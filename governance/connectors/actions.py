@@ -65,9 +65,8 @@ def save_connection(
             _continue_moves(row, record)
         elif row.kind != kind:
             raise Conflict("name_taken", f"A connection of another kind ({row.kind}) is already called {name}.", "name")
-        elif (kept := row.secrets.keys() - given.keys()) and _hosts(address, checked) - _hosts(
-            row.address, row.settings
-        ):
+        kept = row.secrets.keys() - given.keys()
+        if kept and _hosts(address, checked) - _hosts(row.address, row.settings):
             again = f"Enter {', '.join(sorted(kept))} again, or remove it: a saved secret is not sent to a new host."
             raise Invalid("secret_needed", again, f"secrets.{min(kept)}")
         merged = {label: source for label, source in (row.secrets | given).items() if source is not None}
