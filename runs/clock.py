@@ -1,11 +1,13 @@
 """The one clock. It is the database's, so that every host agrees on what has expired."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from django.db import connection
 
 # Tests set this, and then time passes only when they move it.
 frozen: datetime | None = None
+# A drill sets this, in its own processes, to the waits that it has skipped. Its database is always SQLite.
+skipped = timedelta(0)
 
 
 def now() -> datetime:
@@ -13,7 +15,7 @@ def now() -> datetime:
     if frozen is not None:
         return frozen
     if connection.vendor == "sqlite":
-        return datetime.now(UTC)
+        return datetime.now(UTC) + skipped
     with connection.cursor() as cursor:
         cursor.execute("SELECT clock_timestamp()")
         moment: datetime = cursor.fetchone()[0]
