@@ -3,11 +3,11 @@
 from datetime import datetime
 
 from django.contrib.auth.models import User
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from approvals.models import Approval, Vote
-from runs import access, clock, reasons
-from runs.models import Run
+from runs import access, clock, moves, reasons
+from runs.models import Effect, Run
 
 _FOR_OWNERS = [name for name, code in reasons.CODES.items() if code.who == "owner"]
 
@@ -25,5 +25,10 @@ def runs(user: User) -> QuerySet[Run]:
     return owned | access.runs(user, "admin").filter(reason_code="lease")
 
 
+def effects(user: User) -> QuerySet[Effect]:
+    """Effects that stayed unknown when their run ended. Each holds its resources until a person resolves it."""
+    return access.of_runs(user, Effect, "owner").filter(state__in=moves.UNRESOLVED, run__finished_at__isnull=False)
+
+
 def count(user: User) -> int:
-    return approvals(user, clock.now()).count() + runs(user).count()
+    return approvals(user, clock.now()).count() + runs(user).count() + effects(user).count()

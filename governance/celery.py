@@ -13,6 +13,8 @@ def configuration(redis_url: str | None) -> dict[str, Any]:
         "task_publish_retry": False,
         "broker_connection_max_retries": None,
         "broker_connection_retry_on_startup": True,
+        # A limit would stall the consumer behind long passes. What waits in one worker, the others' sweeps can take.
+        "worker_prefetch_multiplier": 0,
         "worker_enable_remote_control": False,
         "worker_hijack_root_logger": False,
         "worker_redirect_stdouts": False,
@@ -21,13 +23,11 @@ def configuration(redis_url: str | None) -> dict[str, Any]:
         return common | {
             "broker_url": "memory://",
             "broker_transport_options": {"polling_interval": 0.02},
-            "worker_prefetch_multiplier": 0,
         }
     return common | {
         "broker_url": redis_url,
         # Without these, publishing to a frozen Redis hangs for good.
         "broker_transport_options": {"socket_timeout": 2, "socket_connect_timeout": 1, "max_retries": 0},
-        "worker_prefetch_multiplier": 1,
     }
 
 

@@ -2,8 +2,23 @@
 
 import json
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
+
+_run: ContextVar[int | None] = ContextVar("run", default=None)
+
+
+@contextmanager
+def about_run(run_id: int) -> Iterator[None]:
+    """Every line logged during the block names this run, the agent's and its tools' own lines too."""
+    token = _run.set(run_id)
+    try:
+        yield
+    finally:
+        _run.reset(token)
 
 
 def _redact(text: str) -> str:
@@ -19,7 +34,7 @@ def _time(record: logging.LogRecord) -> str:
 
 class TextFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        run = f" run={run_id}" if (run_id := getattr(record, "run", None)) else ""
+        run = f" run={run_id}" if (run_id := getattr(record, "run", _run.get())) else ""
         line = _redact(f"{_time(record)} {record.levelname} {record.name}{run}: {super().format(record)}")
         # Continuation lines are indented, so that text from an agent cannot pass for a line of ours.
         return "\n  ".join(line.splitlines())
@@ -29,7 +44,7 @@ class JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         fields = {"time": _time(record), "level": record.levelname.lower(), "logger": record.name}
         fields["message"] = record.getMessage()
-        if run := getattr(record, "run", None):
+        if run := getattr(record, "run", _run.get()):
             fields["run"] = str(run)
         if record.exc_info:
             fields["exception"] = self.formatException(record.exc_info)

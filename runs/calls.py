@@ -30,6 +30,10 @@ class Tab:
         cost, tokens = checked_spend(cost, tokens)
         self.cost, self.tokens, self.reported = self.cost + cost, self.tokens + tokens, True
 
+    @property
+    def spent(self) -> tuple[Decimal, int] | None:
+        return (self.cost, self.tokens) if self.reported else None
+
 
 def checked_spend(cost: Cost, tokens: int) -> tuple[Decimal, int]:
     if isinstance(tokens, bool) or not isinstance(tokens, int) or not 0 <= tokens < 10**12:

@@ -11,7 +11,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from django.db import connection, transaction
+from django.db import connection, models, transaction
 from django.db.models import Q, QuerySet
 
 from runs import access, clock, moves, seals
@@ -64,6 +64,7 @@ class Change(Record):
     def __init__(self, run: Run, actor: Actor) -> None:
         super().__init__(actor, run, run.version, run.head)
         self.run = run
+        self.rows: list[models.Model] = []
         self.roles: frozenset[str] = frozenset()
         self._before = {column: getattr(run, column) for column in _COLUMNS}
 
@@ -90,12 +91,24 @@ class Change(Record):
         if not self.run.finished and (self.run.wake_at is None or at < self.run.wake_at):
             self.run.wake_at = at
 
+    def carry_on(self, *, even_if_held: bool = False) -> None:
+        """A person removed what the run may be waiting for. The next pass finds out whether anything else remains."""
+        if self.run.state in ("waiting", "blocked") and (even_if_held or not self.run.held):
+            self.move("running" if self.run.started_at else "prepared")
+        self.wake()
+
+    def add(self, row: models.Model) -> None:
+        """Insert a row with the events, at the end. It gets no id here."""
+        self.rows.append(row)
+
     def require_live(self) -> None:
         if not self.run.live:
             raise Conflict("run_ended", f"The run is already {self.run.state}.", state=self.run.state)
 
     def flush(self) -> None:
         super().flush()
+        for row in self.rows:
+            row.save(force_insert=True)
         run = self.run
         if self.events:
             run.version, run.head, run.changed_at = self.length, self.head, self.now
@@ -138,6 +151,20 @@ def changing_deployment(actor: Actor) -> Iterator[Record]:
         record = Record(actor, None, *(last or (0, "")))
         yield record
         record.flush()
+
+
+def update(row: models.Model, /, **fields: Any) -> None:
+    """Set these fields on a row that the change has locked, and save those that differ."""
+    changed = {name: value for name, value in fields.items() if not _same(getattr(row, name), value)}
+    for name, value in changed.items():
+        setattr(row, name, value)
+    if changed:
+        type(row)._default_manager.filter(pk=row.pk).update(**changed)
+
+
+def _same(old: Any, new: Any) -> bool:
+    # To Python 1, 1.0 and True are equal, also inside JSON.
+    return type(old) is type(new) and old == new and (not isinstance(old, dict | list) or repr(old) == repr(new))
 
 
 def share_gate() -> None:

@@ -26,6 +26,7 @@ class Intent:
     cost: Decimal
     headline: str
     text: str
+    handling: dict[str, Any]
 
     @property
     def digest(self) -> str:
@@ -97,7 +98,10 @@ def build(tool: rienda.Tool, call: ToolCall, arguments: dict[str, Any], connecti
     }
     described = tool.ask("describe", arguments, call=call) if "describe" in tool.hooks else None
     headline = payloads.sentence(described or _headline(tool.name, content["amount"], named), 300)
-    return Intent(tool.name, arguments, named, amount, currency, tool.handling.cost, headline, canonical.text(content))
+    text = canonical.text(content)
+    return Intent(
+        tool.name, arguments, named, amount, currency, tool.handling.cost, headline, text, specs.handling(tool)
+    )
 
 
 def refusal(tool: rienda.Tool, call: ToolCall, arguments: dict[str, Any]) -> str | None:

@@ -1,10 +1,11 @@
 """Rienda's own limits, and those of a run's contract."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 from rienda import canonical
 from rienda.errors import DefinitionError
+from runs import resources
 from runs.models import Run
 from runs.reasons import Wait
 
@@ -21,6 +22,22 @@ def check_name(name: str) -> None:
         raise DefinitionError(f"A call's name must be a text of 1 to {MAX_NAME} characters, not {name!r:.80}.")
 
 
+def backoff(tries: int, wish: float | None = None) -> timedelta:
+    """One second, doubling to five minutes; or what the target asked for, up to a day, if that is longer."""
+    return timedelta(seconds=max(min(2 ** min(tries - 1, 9), 300), min(wish or 0, 86400)))
+
+
+def out_of_scope(run: Run, tool: str, named: list[str] | None) -> Wait | None:
+    """Why the contract does not include this call. With `named` None, only the tool is in question."""
+    contract = run.contract
+    if tool not in contract.tools:
+        return Wait("tool_out_of_scope", f"The contract does not include the tool {tool}.", about={"tool": tool})
+    if named is None or resources.covered(contract.resources, named):
+        return None
+    stray = next((name for name in named if not resources.covered(contract.resources, [name])), "no resource")
+    return Wait("tool_out_of_scope", f"{tool} names {stray}, which the contract does not cover.", about={"tool": tool})
+
+
 def reserved(run: Run) -> tuple[Decimal, int]:
     amounts = run.reserved.values()
     return sum((Decimal(cost) for cost, _ in amounts), Decimal(0)), sum(tokens for _, tokens in amounts)
@@ -33,6 +50,8 @@ def obstacle(
     contract = run.contract
     if contract.deadline is not None and now >= contract.deadline:
         return Wait("deadline_passed", "The deadline has passed.")
+    if run.slowed_until is not None and now < run.slowed_until:
+        return Wait("timer", "The run shows no progress, so it is slowed down.", run.slowed_until)
     budget, stop = contract.budget, contract.stop
     held_cost, held_tokens = reserved(run)
     for what, limit, used, wanted in (

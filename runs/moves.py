@@ -4,16 +4,18 @@ FINAL = frozenset({"completed", "failed", "cancelled"})
 ACTIVE = frozenset({"running", "waiting", "blocked"})
 UNRESOLVED = frozenset({"started", "uncertain", "conflict"})
 
-_OUT_OF_ACTIVE = ACTIVE | {"paused", "cancelling", "completed", "failed"}
+_ENDING = frozenset({"cancelling", "cancelled", "failed"})
+_OUT_OF_ACTIVE = ACTIVE | _ENDING | {"prepared", "paused", "completed"}
 RUN: dict[str, frozenset[str]] = {
-    "prepared": frozenset({"prepared", "running", "blocked", "paused", "cancelling"}),
+    "prepared": ACTIVE | _ENDING | {"prepared", "paused"},
     "running": _OUT_OF_ACTIVE,
     "waiting": _OUT_OF_ACTIVE,
     "blocked": _OUT_OF_ACTIVE,
-    "paused": ACTIVE | {"prepared", "cancelling"},
+    "paused": ACTIVE | _ENDING | {"prepared"},
     "cancelling": frozenset({"cancelled", "failed"}),
 } | dict.fromkeys(FINAL, frozenset())
 
+# Besides these, a new proposal under the same name can replace an effect that never started.
 EFFECT: dict[str, frozenset[str]] = {
     # Besides a start: to succeeded on a late result, to failed when a hook refuses the arguments,
     # and to uncertain in a restored database.

@@ -55,7 +55,8 @@ def sentence(text: Any, most: int = limits.MAX_ERROR) -> str:
 
 
 def error(failure: Failure) -> dict[str, Any]:
-    return {"cause": failure.cause, "message": sentence(failure.message)}
+    wish = {} if failure.retry_after is None else {"retry_after": failure.retry_after}
+    return {"cause": failure.cause, "message": sentence(failure.message)} | wish
 
 
 def _keep(name: str, stored: Any, altered: bool) -> Payload:

@@ -35,7 +35,7 @@ CODES = {
     "effect_uncertain": Code("blocked", "owner", ("resolve", "look_again")),
     "effect_conflict": Code("blocked", "owner", ("resolve", "resume", "rewind", "fail")),
     "dependency_changed": Code("blocked", "owner", ("rewind", "resume", "fail"), held=True),
-    "quarantined": Code("blocked", "owner", ("migrate", "rewind", "cancel"), held=True),
+    "quarantined": Code("blocked", "owner", ("migrate", "rewind", "cancel")),
     "agent_error": Code("blocked", "owner", ("resume", "rewind", "fail"), held=True),
 }
 

@@ -26,11 +26,11 @@ def of_agent(agent: rienda.Agent, config: dict[str, Any] | None = None) -> dict[
 
 
 def of_tool(tool: rienda.Tool) -> dict[str, Any]:
-    return {
-        "description": tool.description,
-        "schema": tool.schema,
-        "hooks": sorted(tool.hooks) + (["undo"] if tool.undoer else []),
-    } | tool.handling.model_dump(mode="json")
+    return {"description": tool.description, "schema": tool.schema} | handling(tool)
+
+
+def handling(tool: rienda.Tool) -> dict[str, Any]:
+    return {"hooks": sorted(tool.hooks) + (["undo"] if tool.undoer else [])} | tool.handling.model_dump(mode="json")
 
 
 def bare(schema: Any) -> Any:

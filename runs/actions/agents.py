@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from rienda import canonical
 from runs import access, registry
 from runs.actors import Actor
-from runs.changes import changing_deployment, wake_runs
+from runs.changes import Change, Record, changing_deployment, wake_runs
 from runs.models import Agent, Definition
 from runs.refusals import Conflict, storable
 
@@ -15,7 +15,6 @@ from runs.refusals import Conflict, storable
 def register(name: str, kind: str, spec: dict[str, Any], *, actor: Actor, owner: User | None = None) -> Agent:
     """Make an agent, or give it the definition that its new runs get. `spec` comes from `runs.specs.of_agent`."""
     storable(spec, "agent")
-    digest = canonical.digest(spec)
     with changing_deployment(actor) as record:
         agent = Agent.objects.filter(name=name).first()
         access.require(actor, agent, "admin")
@@ -23,15 +22,15 @@ def register(name: str, kind: str, spec: dict[str, Any], *, actor: Actor, owner:
             agent = Agent.objects.create(name=name, kind=kind, created_at=record.now)
         elif agent.kind != kind:
             raise Conflict("name_taken", f"An agent of another kind ({agent.kind}) is already called {name}.")
-        definition, _ = Definition.objects.get_or_create(
-            agent=agent, digest=digest, defaults={"version": spec["version"], "spec": spec, "created_at": record.now}
-        )
+        definition = _definition(record, agent.pk, spec)
         owner = owner or agent.owner
         if (agent.definition, agent.owner) != (definition, owner):
             agent.definition, agent.owner = definition, owner
             agent.save()
             owned = {"owner": owner.username} if owner else {}
-            record.record("agent.registered", agent=agent, version=definition.version, digest=digest, **owned)
+            record.record(
+                "agent.registered", agent=agent, version=definition.version, digest=definition.digest, **owned
+            )
             # Their code may be back.
             wake_runs(agent.runs.filter(reason_code="quarantined"), record.now)
     return agent
@@ -47,3 +46,15 @@ def register_loaded(*, actor: Actor) -> None:
             except Conflict as taken:
                 del registry.loaded[name]
                 registry.problems.append(str(taken))
+
+
+def adopt(change: Change, spec: dict[str, Any], reason: str) -> None:
+    """From now on the run goes by this definition of its agent."""
+    run = change.run
+    was, run.definition = run.definition.version, _definition(change, run.agent_id, spec)
+    change.record("run.migrated", was=was, version=spec["version"], digest=run.definition.digest, reason=reason)
+
+
+def _definition(record: Record, agent_id: int, spec: dict[str, Any]) -> Definition:
+    content = {"version": spec["version"], "spec": spec, "created_at": record.now}
+    return Definition.objects.get_or_create(agent_id=agent_id, digest=canonical.digest(spec), defaults=content)[0]

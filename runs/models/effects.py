@@ -26,6 +26,8 @@ class Effect(models.Model):
     # A replay is matched with what the agent asked for, which a reviewer may have edited since.
     asked_digest = models.CharField(max_length=64)
     asked = JsonText(default=dict)
+    # Other arguments for which the owner has accepted this effect's outcome.
+    accepted_digest = models.CharField(max_length=64, default="")
     edited = models.BooleanField(default=False)
     # The canonical text of tool, schema, destination, resources and arguments: what is shown and executed.
     text = models.TextField()
@@ -35,7 +37,9 @@ class Effect(models.Model):
     cost = DecimalText(default=Decimal(0))
     headline = models.TextField()
     why = models.TextField(default="")
+    # The risk under today's policy, and the tool's own options and hooks when it was last asked for.
     risk = models.CharField(max_length=4)
+    handling = JsonText(default=dict)
     observed = JsonText(null=True)
     repeat_of = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
     # Stayed done across a rewind or recompute, and has not been replayed since.
@@ -55,8 +59,11 @@ class Effect(models.Model):
     # Why it is not going ahead. When `stuck`, only a person can change that.
     reason_code = models.CharField(max_length=20, default="")
     reason_detail = models.TextField(default="")
+    reason_about = JsonText(default=dict)
     due_at = models.DateTimeField(null=True)
     stuck = models.BooleanField(default=False)
+    # Uncertain, but safe to send again because the target remembers its key.
+    resend = models.BooleanField(default=False)
 
     created_at = models.DateTimeField()
     started_at = models.DateTimeField(null=True)
@@ -99,6 +106,13 @@ class Effect(models.Model):
         resources: list[str] = self.intent["resources"]
         return resources
 
+    def matches(self, asked_digest: str) -> bool:
+        return asked_digest in (self.asked_digest, self.accepted_digest)
+
+    def open_attempts(self) -> list["Attempt"]:
+        """Those that may have applied, oldest first."""
+        return list(self.attempts.filter(outcome__in=["", "uncertain"]).order_by("number"))
+
     @property
     def unresolved(self) -> bool:
         return self.state in moves.UNRESOLVED
@@ -116,6 +130,7 @@ class Effect(models.Model):
         if not self.reason_code:
             return None
         about: dict[str, Any] = {"effect": self.pk}
+        about |= self.reason_about
         if self.reason_code == "effect_conflict":
             about["actions"] = ["resolve", "look_again"] if self.unresolved else ["resume", "rewind", "fail"]
         return reasons.Wait(self.reason_code, self.reason_detail, self.due_at, about)

@@ -66,6 +66,7 @@ class Run(models.Model):
     seconds_since_checkpoint = models.FloatField(default=0)
     effects_since_checkpoint = models.IntegerField(default=0)
     stalls = models.IntegerField(default=0)
+    slowed_until = models.DateTimeField(null=True)
     progress_count = models.IntegerField(default=0)
     activity = models.TextField(default="")
     has_workdir = models.BooleanField(default=False)
@@ -138,6 +139,10 @@ class Run(models.Model):
     def result(self) -> Any:
         return values.plain(self.stored_result)
 
+    @property
+    def may_work(self) -> bool:
+        return self.live and not self.held
+
     def claimed(self, now: datetime) -> bool:
         return self.claim_expires_at is not None and self.claim_expires_at > now
 
@@ -164,6 +169,8 @@ class Step(models.Model):
     result_digest = models.CharField(max_length=64, default="")
     fingerprint = models.CharField(max_length=64, default="")
     fingerprint_position = models.IntegerField(default=0)
+    # The run's `effects_started` when it was recorded.
+    effects_before = models.IntegerField(default=0)
     error = JsonText(null=True)
     tries = models.IntegerField(default=0)
     due_at = models.DateTimeField(null=True)
@@ -228,6 +235,7 @@ class Artifact(models.Model):
     size = models.BigIntegerField()
     media_type = models.CharField(max_length=200)
     position = models.IntegerField()
+    superseded = models.BooleanField(default=False)
     created_at = models.DateTimeField()
 
     class Meta:

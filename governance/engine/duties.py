@@ -1,0 +1,6 @@
+"""What every worker does in the background besides runs: a function's dotted name, and the seconds between calls.
+
+Each has its own thread, so that a slow one delays nothing else, and must be safe to run on several workers at once.
+"""
+
+DUTIES: list[tuple[str, float]] = []

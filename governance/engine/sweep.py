@@ -1,0 +1,13 @@
+"""Finding the runs that are due. Messages only make this sooner, so losing them all loses nothing."""
+
+from collections.abc import Collection
+
+from runs import clock
+from runs.models import Run
+
+
+def due(most: int, excluding: Collection[int] = ()) -> list[int]:
+    """Those whose claim has expired, then those whose wake-up has come, oldest first."""
+    now, runs = clock.now(), Run.objects.exclude(pk__in=excluding).values_list("pk", flat=True)
+    orphaned = runs.filter(claim_expires_at__lte=now).order_by("claim_expires_at")
+    return [*orphaned[:most], *runs.filter(wake_at__lte=now, claimed_by="").order_by("wake_at")[:most]]
