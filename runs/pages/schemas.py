@@ -26,7 +26,7 @@ def simplify(schema: Any, root: Schema, value: Any = None, hops: int = 0) -> Sch
         return {**found, "type": "enum", "nullable": found.get("nullable") or None in found["enum"]}
     found.setdefault("type", "object" if "properties" in found else None)
     if value is not None and not _fits(found, value):
-        kept = {key: found[key] for key in ("title", "description", "nullable") if key in found}
+        kept: Schema = {key: found[key] for key in ("title", "description", "nullable") if key in found}
         return {**kept, "type": _TYPES.get(type(value))}
     return found
 
