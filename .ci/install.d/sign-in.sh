@@ -3,13 +3,16 @@
 set -euo pipefail
 
 VERSION=0.3.4
+# Newer releases lack an attribute that the provider uses.
+AUTHLIB=1.6.12
 # Its dependencies are not Rienda's, so it gets an environment of its own.
-folder=/opt/rienda-tools/oidc-provider-mock-$VERSION
+folder=/opt/rienda-tools/oidc-provider-mock-$VERSION-$AUTHLIB
 
 for _ in 1 2 3; do
     [[ -e $folder/.installed ]] && break
     rm -rf "$folder"
-    /usr/bin/python3 -m venv "$folder" && "$folder/bin/pip" install --quiet "oidc-provider-mock==$VERSION" &&
+    /usr/bin/python3 -m venv "$folder" &&
+        "$folder/bin/pip" install --quiet "oidc-provider-mock==$VERSION" "authlib==$AUTHLIB" &&
         touch "$folder/.installed"
 done
 [[ -e $folder/.installed ]]

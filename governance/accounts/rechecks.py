@@ -13,11 +13,11 @@ from runs.refusals import Refusal
 
 logger = logging.getLogger(__name__)
 TIMEOUT_SECONDS = 10
-AT_ONCE = 20
+AT_ONCE = 100
 
 
 def ask_about_due() -> None:
-    """Waits on the network, so it must not share a thread with anything urgent."""
+    """A duty of every worker. After a failure the rest wait for its next turn, since the provider may be down."""
     if not settings.RIENDA_OIDC["issuer"]:
         return
     import jwt
@@ -60,12 +60,13 @@ def _ask(session: Any, person: ProviderPerson) -> None:
 def _refresh(session: Any, provider: dict[str, Any], refresh_token: str) -> Any:
     client, secret = settings.RIENDA_OIDC["client_id"], settings.RIENDA_OIDC["client_secret"]
     form = {"grant_type": "refresh_token", "refresh_token": refresh_token}
-    # The same choice as django-allauth makes when it signs someone in.
-    methods = provider.get("token_endpoint_auth_methods_supported", [])
-    basic = "client_secret_basic" in methods and "client_secret_post" not in methods
-    form |= {} if basic else {"client_id": client, "client_secret": secret}
-    auth = (client, secret) if basic else None
-    return session.post(provider["token_endpoint"], data=form, auth=auth, timeout=TIMEOUT_SECONDS)
+    endpoint = provider["token_endpoint"]
+    named = {"client_id": client} | ({"client_secret": secret} if secret else {})
+    reply = session.post(endpoint, data=form | named, timeout=TIMEOUT_SECONDS)
+    if reply.status_code in (400, 401) and "invalid_grant" not in reply.text:
+        # Whatever they advertise, some providers take a client's secret only in the header.
+        reply = session.post(endpoint, data=form, auth=(client, secret), timeout=TIMEOUT_SECONDS)
+    return reply
 
 
 def _json(reply: Any) -> dict[str, Any]:

@@ -3,4 +3,6 @@
 Each has its own thread, so that a slow one delays nothing else, and must be safe to run on several workers at once.
 """
 
-DUTIES: list[tuple[str, float]] = []
+DUTIES: list[tuple[str, float]] = [
+    ("governance.accounts.rechecks.ask_about_due", 2),
+]
