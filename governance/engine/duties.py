@@ -4,5 +4,8 @@ Each has its own thread, so that a slow one delays nothing else, and must be saf
 """
 
 DUTIES: list[tuple[str, float]] = [
+    ("governance.notifications.outbox.take_up", 1),
+    ("governance.notifications.sending.send_due", 1),
+    ("governance.notifications.outbox.forget_old", 3600),
     ("governance.accounts.rechecks.ask_about_due", 2),
 ]

@@ -104,8 +104,14 @@ def _advice(message: Message) -> str:
 
 def _arguments(effect: Effect) -> list[tuple[str, str]]:
     given = list(effect.arguments.items())
-    shown = [
-        (line(name, 80), line(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)))
-        for name, value in given[:MOST_ARGUMENTS]
-    ]
+    shown = [(line(name, 80), line(_spelt(value))) for name, value in given[:MOST_ARGUMENTS]]
     return shown + ([("…", f"{len(given) - len(shown)} more")] if len(given) > len(shown) else [])
+
+
+def _spelt(value: Any) -> str:
+    """Like JSON, but without its escapes, so that every hidden character gets the same kind of mark."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{name}: {_spelt(item)}" for name, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_spelt, value)) + "]"
+    return value if isinstance(value, str) else json.dumps(value)

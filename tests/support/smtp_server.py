@@ -21,7 +21,7 @@ class Mail:
 
     @property
     def subject(self):
-        return str(self.message["Subject"])
+        return str(self.message["Subject"]).strip()
 
     @property
     def text(self):
