@@ -31,8 +31,9 @@ class Turn:
     requests: list[Request]
     # Why the whole reply is not acted on, if it is not.
     problem: str
-    # What the model was told first: the contract if it was news, and effects kept across a rewind, by name.
+    # What the model was told first: the contract if it was news, why the run was rewound, and what stayed done.
     brief: str
+    rewinds: list[str]
     kept: dict[str, str]
     checkpoint_due: bool
     # The first exchange that was sent in full, and how many tokens fit if the provider has refused more.
@@ -71,9 +72,10 @@ class Exchange:
 class Conversation:
     def __init__(self) -> None:
         self.exchanges: list[Exchange] = []
-        # Stands for every outcome so far. A turn takes it as its input, in place of the whole conversation.
+        # Stands for every reply and outcome so far. A turn takes it as its input, in place of the whole conversation.
         self.digest = ""
         self.brief = ""
+        self.rewinds = 0
         self.kept: dict[str, str] = {}
         self.unrecorded: list[Exchange] = []
 
@@ -81,9 +83,10 @@ class Conversation:
         self.exchanges.append(exchange)
         self.unrecorded.append(exchange)
         self.brief = exchange.turn.brief or self.brief
+        self.rewinds += len(exchange.turn.rewinds)
         self.kept |= exchange.turn.kept
         facts = [[outcome.request.name, outcome.state, outcome.result] for outcome in exchange.outcomes]
-        self.digest = canonical.digest([self.digest, facts, exchange.answer])
+        self.digest = canonical.digest([self.digest, exchange.turn.reply, facts, exchange.answer])
 
 
 def text_of(reply: Message) -> str:

@@ -33,7 +33,8 @@ def work(run: Run, plan: Plan) -> dict[str, Any]:
         _record_progress(run, conversation, number, last=last)
         if ending and _is(ending, controls.give_up.name):
             raise GiveUp(ending.arguments["reason"])
-        if last:
+        # An owner who rewinds to the last checkpoint sends the work back, and the conversation goes on.
+        if last and not run.step(f"sent back:{number}", lambda: len(run.rewinds()) > conversation.rewinds):
             break
     return {"summary": ending.arguments["summary"] if ending else turn.text}
 
@@ -99,8 +100,7 @@ def _control(run: Run, exchange: Exchange, request: Request, given: dict[str, An
         exchange.evidence.append(request.name)
     elif request.tool == controls.keep_file.name:
         # Not evidence: like a summary, it is only the model's own words.
-        result = run.artifact(f"{request.name}/{arguments['name']}", arguments["text"]).model_dump()
-        result["name"] = arguments["name"]
+        result = run.step(request.name, run.artifact, arguments["name"], arguments["text"]).model_dump()
     return Outcome(request, "succeeded", wording.shown(result), arguments, result)
 
 

@@ -73,8 +73,9 @@ class Material:
         return Prompt(messages, since, size)
 
 
-def news(brief: str, kept: dict[str, str], checkpoint_due: bool, *, first: bool) -> list[str]:
+def news(brief: str, rewinds: list[str], kept: dict[str, str], checkpoint_due: bool, *, first: bool) -> list[str]:
     said = [brief if first else wording.amended(brief)] if brief else []
+    said += map(wording.rewound, rewinds)
     said += [wording.kept(list(kept.values()))] if kept else []
     return said + ([wording.CHECKPOINT_DUE] if checkpoint_due else [])
 
@@ -87,7 +88,7 @@ def _spoken(exchanges: list[Exchange], index: int, free: int) -> tuple[list[Part
     """What the model was told before a turn, what it replied, and what came of that."""
     exchange = exchanges[index]
     turn = exchange.turn
-    before = [_said(text) for text in news(turn.brief, turn.kept, turn.checkpoint_due, first=index == 0)]
+    before = [_said(text) for text in news(turn.brief, turn.rewinds, turn.kept, turn.checkpoint_due, first=index == 0)]
     # One turn's results may take two fifths of the room. The floor keeps Rienda's own verdicts readable.
     share = max(free * BYTES_PER_TOKEN * 2 // 5 // max(len(exchange.outcomes), 1), 300)
     after: list[Part] = [
@@ -112,6 +113,7 @@ def _recap(exchanges: list[Exchange], most_bytes: int) -> str:
     covered = max((index for index, exchange in enumerate(exchanges) if exchange.checkpoints), default=-1)
     entries: list[tuple[int, str]] = []
     for index, exchange in enumerate(exchanges):
+        entries += [(1, f"The owner rewound the run: {clipped(reason, 2000)}") for reason in exchange.turn.rewinds]
         entries += [(1, f"Before a rewind: {line}") for line in exchange.turn.kept.values()]
         for outcome in exchange.outcomes:
             tool, control = outcome.request.tool, outcome.request.control

@@ -10,6 +10,7 @@ from typing import Any
 from governance.builtin import prompts, wording
 from governance.builtin.controls import CONTROLS, ENDINGS, checkpoint
 from governance.builtin.conversation import Conversation, Message, Request, Turn, arguments_of, calls_of, text_of
+from governance.builtin.prompts import Material, Prompt
 from governance.builtin.providers import Model, Reply, ReplyLost, TooLong, storable
 from rienda import Blocked, NotApplied, Run, Tool, canonical
 
@@ -43,65 +44,69 @@ def take_turn(run: Run, plan: Plan, conversation: Conversation, began: datetime)
     offered = _offered(run, plan)
     brief = wording.brief(run.contract, began, plan.missing)
     new_brief = brief if brief != conversation.brief else ""
+    rewinds = run.rewinds()[conversation.rewinds :]
     lines = {effect.name: wording.kept_line(effect) for effect in run.kept()}
     kept = {name: line for name, line in lines.items() if conversation.kept.get(name) != line}
     due = _checkpoint_due(run, plan, conversation, room)
-    material = prompts.Material(
+    material = Material(
         wording.system(plan.instructions, plan.plain_text),
         brief,
         [_definition(name, tool) for name, tool in offered.items()],
         exchanges,
-        prompts.news(new_brief, kept, due, first=not exchanges),
+        prompts.news(new_brief, rewinds, kept, due, first=not exchanges),
     )
     started = time.monotonic()
-    prompt = material.fitted(room)
-    while True:
-        try:
-            reply = _paid_for(run, model, prompt, material.tools)
-            break
-        except TooLong as refusal:
-            learnt = prompt.tokens * 2 // 3
-            shorter = material.fitted(learnt)
-            if shorter.tokens >= prompt.tokens:
-                advice = "Its context is too small for this agent's instructions, tools and objective."
-                raise NotApplied("bug", f"{refusal.message} {advice}") from None
-            prompt = shorter
-
+    reply, prompt, smaller = _paid_for(run, model, material, room)
     message = reply.message
     problem = _STOPPED.get(message.get("finish_reason", ""), "")
     if not (problem or text_of(message) or calls_of(message)):
         problem = wording.EMPTY
-    requests = _judged(run, message, offered, len(exchanges) + 1, problem)
+    alone = sum(call["tool_name"] != checkpoint.name for call in calls_of(message)) == 1
+    requests = []
+    for index, call in enumerate(calls_of(message), 1):
+        name = _unused(run, f"call:{len(exchanges) + 1}.{index}")
+        requests.append(Request(name, "", problem) if problem else _judged(call, name, offered, alone=alone))
     return Turn(
         reply=_with_distinct_ids(storable(message), conversation),
         requests=requests,
         problem=problem,
         brief=new_brief,
+        rewinds=rewinds,
         kept=kept,
         checkpoint_due=due,
         since=prompt.since,
-        room=learnt,
+        room=smaller or learnt,
         seconds=round(time.monotonic() - started, 1),
         usage_estimated=reply.tokens is None,
     )
 
 
-def _paid_for(run: Run, model: Model, prompt: prompts.Prompt, tools: list[dict[str, Any]]) -> Reply:
+def _paid_for(run: Run, model: Model, material: Material, room: int) -> tuple[Reply, Prompt, int | None]:
+    """The reply, the prompt that got it and, if the provider refused a longer one, the room that there really is."""
+
     def estimated(output_tokens: int) -> dict[str, Any]:
         return {"cost": model.cost(prompt.tokens, output_tokens) or 0, "tokens": prompt.tokens + output_tokens}
 
+    prompt, reply, smaller = material.fitted(room), None, None
     run.reserve(**estimated(model.reply_tokens))
-    try:
-        reply = model.request(prompt.messages, tools)
-    except ReplyLost:
-        run.spend(**estimated(model.reply_tokens))
-        raise
-    except NotApplied:
-        run.spend()
-        raise
-    guess = estimated(prompts.tokens(storable(reply.message)["parts"]))
-    run.spend(cost=guess["cost"] if reply.cost is None else reply.cost, tokens=reply.tokens or guess["tokens"])
-    return reply
+    while reply is None:
+        try:
+            reply = model.request(prompt.messages, material.tools)
+        except ReplyLost:
+            run.spend(**estimated(model.reply_tokens))
+            raise
+        except TooLong as refusal:
+            smaller = prompt.tokens * 2 // 3
+            refused, prompt = prompt, material.fitted(smaller)
+            if prompt.tokens >= refused.tokens:
+                advice = "The model's context is too small for this agent's instructions, tools and objective."
+                raise NotApplied("bug", f"{advice} {refusal.message}") from None
+    if reply.tokens is not None and reply.cost is not None:
+        run.spend(reply.cost, reply.tokens)
+    else:
+        guess = estimated(prompts.tokens(storable(reply.message)["parts"]))
+        run.spend(guess["cost"], reply.tokens or guess["tokens"])
+    return reply, prompt, smaller
 
 
 def _checkpoint_due(run: Run, plan: Plan, conversation: Conversation, room: int) -> bool:
@@ -134,30 +139,17 @@ def _definition(name: str, tool: Tool) -> dict[str, Any]:
     return {"name": name, "description": tool.description, "parameters_json_schema": schema}
 
 
-def _judged(run: Run, reply: Message, offered: dict[str, Tool], number: int, problem: str) -> list[Request]:
-    calls = calls_of(reply)
-    acting = sum(call["tool_name"] != checkpoint.name for call in calls)
-    requests = []
-    for index, call in enumerate(calls, 1):
-        called, name = canonical.storable(call["tool_name"])[:100], f"call:{number}.{index}"
-        tool = offered.get(called)
-        if problem or tool is None:
-            unknown = f"There is no tool {called!r} in this run. Its tools are: {', '.join(offered)}."
-            requests.append(Request(name, "", problem or unknown))
-            continue
-        try:
-            arguments = arguments_of(call)
-            tool.parameters.validate(arguments)
-        except ValueError as error:
-            requests.append(Request(name, "", canonical.storable(f"The arguments of {called} are wrong. {error}")))
-        else:
-            if called in CONTROLS:
-                requests.append(
-                    Request(name, called, wording.NOT_ALONE if called in ENDINGS and acting > 1 else "", True)
-                )
-            else:
-                requests.append(Request(name if tool.risk == "read" else _unused(run, name), tool.name))
-    return requests
+def _judged(call: dict[str, Any], name: str, offered: dict[str, Tool], *, alone: bool) -> Request:
+    called = canonical.storable(call["tool_name"])[:100]
+    if called not in offered:
+        return Request(name, "", f"There is no tool {called!r} in this run. Its tools are: {', '.join(offered)}.")
+    try:
+        offered[called].parameters.validate(arguments_of(call))
+    except ValueError as error:
+        return Request(name, "", canonical.storable(f"The arguments of {called} are wrong. {error}"))
+    if called in ENDINGS and not alone:
+        return Request(name, "", wording.NOT_ALONE)
+    return Request(name, offered[called].name, control=called in CONTROLS)
 
 
 def _unused(run: Run, name: str) -> str:

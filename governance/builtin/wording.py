@@ -56,10 +56,12 @@ def kept_line(effect: EffectRecord) -> str:
     return f"{call} may have been done. Its state is: {effect.state}."
 
 
+def rewound(reason: str) -> str:
+    return f"{MARK} The owner rewound the run to this point, and said: {reason}"
+
+
 def kept(lines: list[str]) -> str:
-    said = (
-        "This run was rewound, which undid nothing. It made these calls before, and making one again would repeat it:"
-    )
+    said = "Going back undid nothing. This run already made these calls, and making one again would repeat it:"
     return "\n- ".join([f"{MARK} {said}", *lines])
 
 

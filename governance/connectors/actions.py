@@ -12,6 +12,7 @@ from governance.connectors.kinds import KINDS, Kind
 from rienda import canonical
 from rienda.failures import classify
 from runs import access, connections, keys, payloads
+from runs.actions.agents import refresh_builtin
 from runs.actors import Actor
 from runs.calls import Flight
 from runs.changes import Record, changing_deployment, wake_runs
@@ -158,6 +159,7 @@ def _commit(row: Connection, record: Record, event: str, /, **data: Any) -> None
     row.version, row.changed_at = row.version + 1, record.now
     row.save()
     record.record(event, connection=row.name, **scrub(data))
+    refresh_builtin(record)
     wake_runs(stored.unfinished_runs_using(row.name), record.now)
 
 

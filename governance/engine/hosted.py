@@ -196,6 +196,12 @@ class HostedRun:
         kept = Effect.objects.filter(run_id=self.replay.run_id, kept=True).order_by("position")
         return [_record(effect) for effect in self.guarded(lambda: list(kept))]
 
+    def rewinds(self) -> list[str]:
+        if not self.replay.run.generation:
+            return []
+        events = self.replay.run.events.filter(kind="run.rewound").order_by("number")
+        return [event.data["reason"] for event in self.guarded(lambda: list(events))]
+
     # What follows is for the engine.
 
     def guarded(self, work: Callable[[], Any]) -> Any:

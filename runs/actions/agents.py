@@ -31,6 +31,8 @@ def register(name: str, kind: str, spec: dict[str, Any], *, actor: Actor, owner:
             record.record(
                 "agent.registered", agent=agent, version=definition.version, digest=definition.digest, **owned
             )
+            if kind == "hosted":
+                refresh_builtin(record)
             # Their code may be back.
             wake_runs(agent.runs.filter(reason_code="quarantined"), record.now)
     return agent
@@ -46,6 +48,20 @@ def register_loaded(*, actor: Actor) -> None:
             except Conflict as taken:
                 del registry.loaded[name]
                 registry.problems.append(str(taken))
+
+
+def refresh_builtin(record: Record) -> None:
+    """A connection or a hosted tool has changed. New runs of built-in agents start with it as it is now.
+
+    An agent that has lost a tool is left as it is, so that its runs are quarantined rather than quietly do less.
+    """
+    for agent in Agent.objects.filter(kind="builtin").select_related("definition"):
+        assert agent.definition is not None
+        code = registry.code(agent.kind, agent.name, agent.definition)
+        if code and code.digest != agent.definition.digest and code.spec["tools"].keys() >= agent.spec["tools"].keys():
+            agent.definition = _definition(record, agent.pk, code.spec)
+            agent.save()
+            record.record("agent.registered", agent=agent, version=agent.definition.version, digest=code.digest)
 
 
 def adopt(change: Change, spec: dict[str, Any], reason: str) -> None:

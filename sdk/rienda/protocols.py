@@ -135,3 +135,6 @@ class Run(Protocol):
 
     def kept(self) -> list[EffectRecord]:
         """Effects that stayed done across a rewind and were not replayed since. Read it inside a step."""
+
+    def rewinds(self) -> list[str]:
+        """The owner's reason for each rewind so far, oldest first. Read it inside a step."""
