@@ -51,6 +51,7 @@ class Config(BaseModel):
     sweep_seconds: Seconds = 0.5
     concurrency: Threads = 32
     web_threads: Threads = 16
+    requests_per_minute: Annotated[int, Field(ge=1, le=10**9)] = 12_000
 
     url: str | None = None
     allowed_hosts: CommaList = []

@@ -24,6 +24,7 @@ RIENDA_EMBEDDED = _config.redis_url is None
 RIENDA_CLAIM_SECONDS = _config.claim_seconds
 RIENDA_SWEEP_SECONDS = _config.sweep_seconds
 RIENDA_CONCURRENCY = _config.concurrency
+RIENDA_REQUESTS_PER_MINUTE = _config.requests_per_minute
 RIENDA_CURRENCY = _config.currency
 RIENDA_URL = _config.url or "http://127.0.0.1:8000"
 RIENDA_NUDGES = True
@@ -138,6 +139,7 @@ else:
 # Security
 
 ANONYMOUS_USER_NAME = None
+DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024
 _public = addresses.web(RIENDA_URL)
 ALLOWED_HOSTS = [addresses.host(_public.hostname or ""), "localhost", "127.0.0.1", "[::1]", *_config.allowed_hosts]
 CSRF_TRUSTED_ORIGINS = [_config.url] if _config.url else []

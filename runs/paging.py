@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from runs.refusals import Invalid
 
 DEFAULT_SIZE = 50
-LARGEST_SIZE = 200
+LARGEST_SIZE = 1000
 LARGEST_KEY = 2**63 - 1
 
 Row = TypeVar("Row")

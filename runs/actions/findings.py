@@ -121,13 +121,13 @@ def resolve(effect_id: int, *, actor: Actor, attempt: int, outcome: str, note: s
     return effect
 
 
-def look_again(effect_id: int, *, actor: Actor) -> Effect:
+def look_again(effect_id: int, *, actor: Actor, reason: str = "") -> Effect:
     seen = access.one(access.of_runs(actor, Effect), pk=effect_id)
     with acting_on(seen.run_id, actor, "owner", "admin") as change:
         effect = _in_question(effect_id)
         if change.run.finished:
             raise Conflict("run_ended", "The run has ended, so no worker will look. Check the target, and resolve it.")
-        effects.note(change, effect, "effect.look_requested", attempt=effect.attempt)
+        effects.note(change, effect, "effect.look_requested", attempt=effect.attempt, reason=words(reason, "reason"))
         update(effect, looks=0, resend=False, **effects.FREE)
         change.carry_on()
     return effect

@@ -82,7 +82,7 @@ def attach(change: Change, artifact: rienda.Artifact | None) -> None:
         update(held, superseded=False)
 
 
-def answer(run_id: int, text: str, *, actor: Actor, name: str | None = None) -> None:
+def answer(run_id: int, text: str, *, actor: Actor, name: str | None = None, reason: str = "") -> None:
     """`name` is the question's, so that an answer typed for one cannot be taken for the next."""
     with acting_on(run_id, actor, "owner") as change:
         change.require_live()
@@ -98,5 +98,7 @@ def answer(run_id: int, text: str, *, actor: Actor, name: str | None = None) -> 
                 raise Invalid("invalid_input", f"The answer must be one of: {', '.join(choices)}.", "answer")
             text = chosen
         update(question, state="done", stored_result=text, result_digest=canonical.digest(text))
-        change.record("question.answered", name=question.name, digest=question.result_digest)
+        change.record(
+            "question.answered", name=question.name, digest=question.result_digest, reason=words(reason, "reason")
+        )
         change.carry_on()

@@ -44,6 +44,7 @@ def check(value: Any, where: str = "", depth: int = 0) -> None:
     elif isinstance(value, dict | list):
         if depth >= MAX_DEPTH:
             raise UnfitValue(f"The nesting is deeper than {MAX_DEPTH} levels.")
+        where = where[:200]  # Or a long key would be copied once for each value beneath it.
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             if isinstance(key, str) and _UNSTORABLE.search(key):
                 check(key, f"a key in {where}" if where else "A key")
