@@ -12,9 +12,9 @@ from runs.models import Agent
 from runs.typed import DurationField
 
 _ADDRESS_HELP = {
-    "chat": "An Apprise URL, such as <code>slack://TOKEN_A/TOKEN_B/TOKEN_C</code> or <code>ntfys://HOST/TOPIC</code>, "
+    "chat": "An Apprise URL, such as slack://TOKEN_A/TOKEN_B/TOKEN_C or ntfys://HOST/TOPIC, "
     "or the webhook address that Slack or Discord gave you.",
-    "webhook": "The <code>https://</code> address that Rienda posts signed JSON to.",
+    "webhook": "The https:// address that Rienda posts signed JSON to.",
 }
 
 
@@ -54,11 +54,11 @@ class DestinationForm(forms.Form):
     )
     kinds = _kinds("Tell it when")
 
-    def __init__(self, channel: str, *args: Any, existing: Destination | None = None, **kwargs: Any) -> None:
+    def __init__(self, channel: str, data: Any, existing: Destination | None = None) -> None:
         initial: dict[str, Any] = {"kinds": list(CHOICES)}
         if existing:
             initial = {name: getattr(existing, name) for name in ("name", "person", "kinds", "agents", "enabled")}
-        super().__init__(*args, initial=initial, **kwargs)
+        super().__init__(data, initial=initial)
         address = self.fields["address"]
         address.help_text = f"{_ADDRESS_HELP[channel]} It is stored encrypted and never shown again."
         if Agent.objects.exists():
@@ -70,9 +70,7 @@ class DestinationForm(forms.Form):
 
 
 class EscalationForm(forms.Form):
-    agent = forms.ModelChoiceField(
-        Agent.objects.order_by("name"), required=False, empty_label="Every agent without its own"
-    )
+    agent = forms.ModelChoiceField(Agent.objects.order_by("name"), required=False, empty_label="Default for all agents")
     group = forms.ModelChoiceField(Group.objects.order_by("name"), label="Fallback group", empty_label="Choose a group")
     after = DurationField(label="Undecided for")
 

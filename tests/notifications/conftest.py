@@ -1,3 +1,4 @@
+import socket
 from decimal import Decimal
 
 import pytest
@@ -22,6 +23,14 @@ def smtp(settings):
 def receiver():
     with Receiver() as server:
         yield server
+
+
+@pytest.fixture
+def closed():
+    """A loopback address that is ours and refuses connections."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{held.getsockname()[1]}"
 
 
 class Post:
@@ -50,6 +59,9 @@ class Post:
     def destination(self, address, channel="webhook", name="Receiver", kinds=tuple(kinds.CHOICES), **options):
         """The destination and its secret."""
         root = self.world.by(self.world.root)
+        if channel == "chat":
+            # Apprise waits only four seconds by default.
+            address += f"?cto={PATIENCE}&rto={PATIENCE}"
         return actions.add_destination(channel=channel, name=name, address=address, kinds=kinds, **root, **options)
 
     def deliver(self, after=0):

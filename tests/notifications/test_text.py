@@ -12,7 +12,6 @@ from governance.notifications.channels import chat
 from governance.notifications.models import Delivery, Destination
 from runs.models import Event
 from runs.refusals import Invalid
-from tests.support.services import free_port
 
 pytestmark = pytest.mark.sqlite
 HIDDEN = "\u202e\u200b\U000e0100\x1b"
@@ -82,10 +81,9 @@ def test_ordinary_text_reads_the_same_in_chat():
     assert chat.inert(text) == text
 
 
-def test_no_address_or_secret_is_stored_or_logged_when_sending_fails(world, post, receiver, caplog):
+def test_no_address_or_secret_is_stored_or_logged_when_sending_fails(world, post, receiver, closed, caplog):
     caplog.set_level(logging.DEBUG)
     caplog.set_level(logging.DEBUG, "apprise")
-    closed = f"127.0.0.1:{free_port()}"
     receiver.replies = [403, 403]
     made = [
         post.destination(f"{scheme}://{host}/{TOKEN}", channel, f"{channel} {number}")

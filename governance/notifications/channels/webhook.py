@@ -4,7 +4,9 @@ import base64
 import json
 import re
 import secrets
+import ssl
 from datetime import UTC, datetime
+from functools import cache
 from uuid import UUID
 
 from governance import addresses
@@ -49,7 +51,7 @@ def send(address: str, signing: list[str], uid: UUID, message: Message, wording:
     }
     try:
         # Streamed, so that the answer's body is never read. Redirects are not followed.
-        with httpx.stream("POST", address, content=body, headers=headers, timeout=TIMEOUT) as response:
+        with httpx.stream("POST", address, content=body, headers=headers, timeout=TIMEOUT, verify=_trust()) as response:
             status, retry_after = response.status_code, response.headers.get("retry-after", "")
     except httpx.TimeoutException:
         raise NotSent(f"The receiver did not answer within {TIMEOUT} seconds.") from None
@@ -64,3 +66,11 @@ def send(address: str, signing: list[str], uid: UUID, message: Message, wording:
         outcome += " Redirects are not followed."
     wait = min(int(retry_after), LONGEST_WAIT) if re.fullmatch("[0-9]{1,9}", retry_after) else 0
     raise NotSent(outcome, final=status == 410, wait=wait)
+
+
+@cache
+def _trust() -> ssl.SSLContext:
+    """Loading the certificates costs more than the rest of a delivery."""
+    import httpx
+
+    return httpx.create_ssl_context()
