@@ -1,5 +1,6 @@
 """The audit log: the events that the reader may see, filtered, as a page or a download."""
 
+import re
 from datetime import time
 from typing import Any
 
@@ -23,12 +24,14 @@ FORMATS = {
     "jsonl": (exports.as_json_lines, "application/jsonl; charset=utf-8"),
 }
 BRIEF = 120
+DIGEST = re.compile("[0-9a-f]{64}")
 
 
 class Filters(forms.Form):
     kind = forms.CharField(
         label="Event", required=False, widget=forms.SearchInput({"placeholder": "lease, or lease.revoked"})
     )
+    text = forms.CharField(label="Details contain", required=False, widget=forms.SearchInput)
     actor = forms.CharField(required=False)
     agent = forms.CharField(required=False)
     run = forms.IntegerField(required=False, min_value=1, max_value=LARGEST_KEY)
@@ -42,6 +45,8 @@ class Filters(forms.Form):
             rows = rows.filter(Q(kind=kind) | Q(kind__startswith=f"{kind}."))
         if actor := given["actor"]:
             rows = rows.filter(actor__in=[actor, *(f"{kind}:{actor}" for kind in ACTOR_KINDS)])
+        if given["text"]:
+            rows = rows.filter(data__icontains=given["text"])
         columns = {"agent": "agent__name", "run": "run_id", "tool": "tool", "since": "at__gte", "until": "at__lte"}
         return rows.filter(**{column: given[field] for field, column in columns.items() if given[field]})
 
@@ -79,7 +84,8 @@ def _brief(data: dict[str, Any]) -> list[tuple[str, str]]:
     """What fits in a row. The whole is behind a disclosure."""
     shown = []
     for key, value in data.items():
-        if key != "agent" and "digest" not in key and value not in (None, "", [], {}):
-            text = value if isinstance(value, str) else exports.as_json(value)
+        items = value if isinstance(value, list) else [value]
+        text = ", ".join(str(item) for item in items if isinstance(item, str | int | float))
+        if text and key != "agent" and not DIGEST.fullmatch(text):
             shown.append((key.replace("_", " "), text if len(text) <= BRIEF else f"{text[:BRIEF]}…"))
     return shown[:6]

@@ -15,10 +15,6 @@ BATCH = 1000
 COLUMNS = ("id", "at", "kind", "actor", "agent", "run", "tool", "number", "data", "hash")
 
 
-def as_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
-
-
 def as_json_lines(events: QuerySet[Event]) -> Iterator[str]:
     for batch in _batches(events):
         # ASCII, since some readers end a line at U+2028 or U+0085.
@@ -50,7 +46,7 @@ def _cell(value: Any) -> str:
     """Text that no spreadsheet will take for a formula."""
     if isinstance(value, dict):
         # Where the list separator is a semicolon, one would begin a new cell. The escape is the same JSON.
-        return as_json(value).replace(";", "\\u003b")
+        return json.dumps(value, ensure_ascii=False).replace(";", "\\u003b")
     return ";".join(map(_inert, ("" if value is None else str(value)).split(";")))
 
 

@@ -11,10 +11,10 @@ from runs import access
 from runs.models import ROLES, Agent, AgentGroupRole, AgentUserRole, Run, RunGroupRole, RunUserRole
 
 MEANINGS = {
-    "viewer": "sees runs, effects and receipts",
+    "viewer": "sees runs and receipts",
     "owner": "starts and steers runs",
-    "reviewer": "approves and denies effects",
-    "admin": "manages policy, leases and access",
+    "reviewer": "approves and denies",
+    "admin": "policy, leases and access",
 }
 MOST_RUNS = 100
 
