@@ -22,6 +22,7 @@ Value = TypeVar("Value")
 DATABASE_AWAY = (OperationalError, InterfaceError)
 MAX_CRASHES = 5
 PERSIST_SECONDS = 60
+FIRST_PAUSE_SECONDS = 0.02
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ def term() -> timedelta:
 
 def persistently(work: Callable[[], Value]) -> Value:
     """Try again while the database is away, for a bounded time. `work` must be safe to repeat after its commit."""
-    give_up, pause = time.monotonic() + PERSIST_SECONDS, 0.02
+    give_up, pause = time.monotonic() + PERSIST_SECONDS, FIRST_PAUSE_SECONDS
     while True:
         try:
             return work()

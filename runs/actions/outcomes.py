@@ -47,9 +47,12 @@ def record_late(change: Change, effect: Effect, attempt: Attempt, report: Report
     kind = "effect.late_result" if surprise else "effect.late_reply"
     effects.note(change, effect, kind, attempt=attempt.number, outcome=report.outcome)
     change.wake()
-    if effect.state == "started" and effect.attempt > attempt.number:
-        return
-    if (effect.state in ("started", "uncertain") and (attempt.outcome != "not_applied" or report.outcome == "applied")) or (effect.state == "proposed" and report.outcome == "applied"):
+    if report.outcome == "applied":
+        news = effect.state in ("proposed", "started", "uncertain")
+    else:
+        news = attempt.outcome in ("", "uncertain") and effect.state in ("started", "uncertain")
+    # With a later attempt in flight it stays evidence, until that one has reported.
+    if news and not (effect.state == "started" and effect.attempt > attempt.number):
         _apply(change, effect, attempt, report, "late")
 
 
