@@ -25,7 +25,6 @@ class Filters(forms.Form):
         label="Asked in the last",
         required=False,
         coerce=int,
-        empty_value=30,
         choices=[("", "30 days"), (1, "day"), (7, "7 days"), (90, "90 days")],
     )
 
@@ -79,7 +78,7 @@ def index(request: PageRequest) -> HttpResponse:
     form, now = Filters(request.GET), clock.now()
     if not form.is_valid():
         return render(request, "administration/rules.html", {"form": form}, status=422)
-    since = now - timedelta(days=form.cleaned_data["days"])
+    since = now - timedelta(days=form.cleaned_data["days"] or 30)
     approvals = access.of_runs(request.user, Approval, "admin").filter(requested_at__gte=since)
     if agent := form.cleaned_data["agent"]:
         approvals = approvals.filter(run__agent__name=agent)

@@ -100,5 +100,5 @@ def _kept_by_hand(group: Group, actor: Actor) -> Group:
 
 
 def _require_free(name: str, but: Group | None = None) -> None:
-    if taken := Group.objects.filter(name__iexact=name).exclude(pk=but.pk if but else None).first():
+    if taken := Group.objects.filter(name__iexact=name).exclude(pk=but.pk if but else 0).first():
         raise Conflict("name_taken", f"A group is already called {taken.name}.", "name")
