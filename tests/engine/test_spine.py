@@ -5,6 +5,7 @@ from django.db import DatabaseError
 
 from approvals.actions import leases
 from runs import seals
+from runs.actions.claims import Claim
 from runs.models import Event, Receipt
 from tests.support.shop import Shop
 
@@ -70,3 +71,16 @@ def test_events_and_receipts_cannot_be_changed_or_deleted(world):
     ):
         with pytest.raises(DatabaseError, match="cannot be changed"):
             attempt()
+
+
+def test_a_decision_made_while_the_worker_is_still_parking_the_run_is_honoured(world, monkeypatch):
+    shop, write = Shop(), Claim.write
+
+    def decide_first(claim, work, **options):
+        if work.__name__ == "park" and world.pending(claim.run):
+            world.approve(claim.run, work=False)
+        return write(claim, work, **options)
+
+    monkeypatch.setattr(Claim, "write", decide_first)
+    run = world.start(shop.agent, {"orders": ["1"]})
+    assert (world.state(run), shop.orders) == ("completed", ["1"])
