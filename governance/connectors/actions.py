@@ -1,5 +1,6 @@
 """Saving, testing and deleting connections. They serve every agent, so this is for admins of the whole deployment."""
 
+import copy
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -136,7 +137,7 @@ def changing_catalog(
         row = find(name, actor=actor)
         require_kind(row, kind)
         _require_version(row, version)
-        catalog: dict[str, Any] = canonical.parse(canonical.text(row.catalog))
+        catalog: dict[str, Any] = copy.deepcopy(row.catalog)
         data: dict[str, Any] = {}
         yield catalog, data
         storable(catalog, "tools")
@@ -146,7 +147,9 @@ def changing_catalog(
                 stored.tools_of(row)
             except rienda.DefinitionError as error:
                 raise Invalid("invalid_input", str(error)) from None
-            row.tested_at = row.test_outcome = None
+            if row.test_outcome and row.test_outcome["cause"] == "conflict":
+                # The test had found the catalog out of date.
+                row.tested_at = row.test_outcome = None
             _commit(row, record, event, **data)
 
 

@@ -4,6 +4,7 @@ import email.policy
 import email.utils
 import re
 from collections.abc import Sequence
+from email.header import Header
 from email.headerregistry import Address
 from email.message import EmailMessage
 
@@ -15,7 +16,7 @@ from rienda import Artifact, NotApplied
 
 MOST_ATTACHED_BYTES = 50 * 2**20
 # Seven bits, so that any server can carry it. "%" and "!" are left out of addresses: some servers route by them.
-_POLICY = email.policy.SMTP.clone(cte_type="7bit")
+_POLICY = email.policy.SMTP.clone(cte_type="7bit", refold_source="none")
 _LOCAL = re.compile(r"[A-Za-z0-9#$&'+/=^_`{|}~-]+(\.[A-Za-z0-9#$&'+/=^_`{|}~-]+)*")
 _MEDIA_TYPE = re.compile(r"(?!multipart/|message/)([\w.+-]+)/([\w.+-]+)", re.ASCII | re.IGNORECASE)
 
@@ -59,13 +60,17 @@ def compose(
         raise NotApplied("invalid_input", f"The attachments are over {MOST_ATTACHED_BYTES // 2**20} MB in all.")
     message = EmailMessage(_POLICY)
     try:
-        message["From"], message["To"], message["Subject"] = sender, list(to), subject
+        # The policy's own folding drops spaces between encoded words and encodes long ids, so these are set as sent.
+        message.set_raw("From", email.utils.formataddr((sender.display_name, sender.addr_spec)))
+        message.set_raw("Subject", Header(subject, header_name="Subject").encode())
+        message.set_raw("Message-ID", message_id(key, sender.addr_spec))
+        for header in ("In-Reply-To", "References") if in_reply_to else ():
+            message.set_raw(header, in_reply_to)
+        message["To"] = list(to)
         if cc:
             message["Cc"] = list(cc)
-        if in_reply_to:
-            message["In-Reply-To"] = message["References"] = in_reply_to
         message["Date"] = email.utils.formatdate(usegmt=True)
-        message["Message-ID"], message[KEY_HEADER] = message_id(key, sender.addr_spec), key
+        message[KEY_HEADER] = key
         message.set_content(body)
         for item in attachments:
             known = _MEDIA_TYPE.fullmatch(item.media_type.partition(";")[0].strip())

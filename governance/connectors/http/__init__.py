@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import quote
 
@@ -38,14 +38,14 @@ class ServiceSettings(Settings):
         return self
 
 
-def tools(name: str, operations: Iterable[Mapping[str, Any]], **options: Any) -> Toolkit:
-    """A tool for each operation. Options such as `settle` apply to those that are not reads."""
+def tools(name: str, operations: Mapping[str, Mapping[str, Any]], **options: Any) -> Toolkit:
+    """A tool for each operation, by its name. Options such as `settle` apply to those that are not reads."""
     kit = Toolkit(name, **options)
-    for operation in operations:
+    for verb, operation in operations.items():
         try:
-            _declare(kit, name, Operation.model_validate(operation))
+            _declare(kit, name, Operation.model_validate({**operation, "name": verb}))
         except pydantic.ValidationError as error:
-            raise DefinitionError(f"Operation {operation.get('name')}: {explain(error)}") from None
+            raise DefinitionError(f"Operation {verb}: {explain(error)}") from None
     return kit
 
 
@@ -175,5 +175,5 @@ KIND = Kind(
     settings=ServiceSettings,
     secrets={"token": "Token"},
     test=_test,
-    tools=lambda connection, catalog: list(tools(connection.name, catalog.get("operations", {}).values())),
+    tools=lambda connection, catalog: list(tools(connection.name, catalog.get("operations", {}))),
 )

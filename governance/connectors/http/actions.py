@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from django.db import transaction
+
 from governance.connectors.actions import changing_catalog
 from governance.connectors.http.operations import Operation
 from runs.actors import Actor
-from runs.refusals import Conflict, NotFound, shaped
+from runs.refusals import Conflict, Invalid, NotFound, shaped
 
 
 def save_operation(
@@ -24,6 +26,16 @@ def save_operation(
         operations[checked.name] = checked.model_dump(mode="json")
         event.update(tool=f"{connection}_{checked.name}", operation=operations[checked.name])
     return checked.name
+
+
+def save_operations(connection: str, operations: Mapping[str, Mapping[str, Any]], *, actor: Actor) -> None:
+    """Add or replace several, by name: all of them or none."""
+    with transaction.atomic():
+        for name, operation in operations.items():
+            try:
+                save_operation(connection, {**operation, "name": name}, actor=actor)
+            except Invalid as error:
+                raise Invalid(error.code, f"{name}: {error}", error.field) from None
 
 
 def delete_operation(connection: str, name: str, *, actor: Actor, version: int | None = None) -> None:

@@ -44,16 +44,14 @@ class Parameter(Settings):
     name: Name
     type: Literal["text", "integer", "number", "decimal as text", "yes or no", "list", "object"] = "text"
     required: bool = True
-    goes_in: Literal["body", "query"] = Field(
-        "body", description="One that the path names goes there instead, and a GET has only a query."
-    )
-    help: str = Field("", max_length=2000, description="What the agent and the reviewer are told about it.")
+    goes_in: Literal["body", "query"] = "body"
+    help: str = Field("", max_length=2000, title="Meaning")
 
 
 class Lookup(Settings):
     """A GET that finds what a call made. Without it, a person settles every interrupted call."""
 
-    path: Path = Field(min_length=1, description="It must hold {key}, as in /refunds?reference={key}.")
+    path: Path = Field(description="It must hold {key}, as in /refunds?reference={key}.")
     found_in: str = Field("", description="The field of the answer that holds the record or the list, such as data.")
     absent_on: Literal["nothing", "404", "an empty list"] = Field(
         "nothing",
@@ -68,7 +66,9 @@ class Operation(Settings):
     method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"] = "POST"
     path: Path = Field(min_length=1, description="Under the base URL, such as /orders/{order}/refunds.")
     risk: Risk = Field("high", description="High needs an approval for each call, low a lease. Read changes nothing.")
-    parameters: list[Parameter] = Field([], max_length=50)
+    parameters: list[Parameter] = Field(
+        [], max_length=50, description="One that the path names goes there, and the others of a GET in its query."
+    )
     encoding: Literal["JSON", "form"] = Field("JSON", title="Encoding of the body")
     amount: str = Field("", description="The parameter that holds the value moved, so that limits can count it.")
     currency: str = Field("", max_length=50, description="A code such as EUR, or the parameter that holds one.")
@@ -99,6 +99,10 @@ class Operation(Settings):
         names = [parameter.name for parameter in self.parameters]
         if len(set(names)) < len(names) or KEY in names or self.key_field in names:
             raise ValueError(f"Each parameter needs a name of its own, and none may be {KEY} or the key's field")
+        if self.risk == "read" and self.method not in ("GET", "POST"):
+            raise ValueError(f"A {self.method} changes something, so its risk cannot be read")
+        if self.risk == "read" and (self.lookup or self.observe or self.remembers or self.key_field):
+            raise ValueError("A read has no look-up, key or state to review")
         always = [item.name for item in self.parameters if item.required and item.type in _SCALARS]
         for template in (self.observe, self.resource):
             placeholders.require_known(template, always)
@@ -110,10 +114,6 @@ class Operation(Settings):
             raise ValueError(f"The amount must name a required parameter, and {self.amount} is not one")
         if self.lookup and KEY not in placeholders.named(self.lookup.path):
             raise ValueError("The look-up's path must hold {key}, or it could find what another call made")
-        if self.risk == "read" and self.method not in ("GET", "POST"):
-            raise ValueError(f"A {self.method} changes something, so its risk cannot be read")
-        if self.risk == "read" and (self.lookup or self.observe or self.remembers or self.key_field):
-            raise ValueError("A read has no look-up, key or state to review")
         for item in self.parameters:
             if item.type == "object" and (self.encoding == "form" or self.place(item) == "query"):
                 raise ValueError(f"{item.name} is an object, which only a JSON body can carry")
