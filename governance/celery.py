@@ -21,7 +21,7 @@ def configuration(redis_url: str | None) -> dict[str, Any]:
     }
     if redis_url is None:
         return common | {
-            "broker_url": "memory://",
+            "broker_url": "memory://localhost",
             "broker_transport_options": {"polling_interval": 0.02},
         }
     return common | {
