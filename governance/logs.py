@@ -23,9 +23,9 @@ def about_run(run_id: int) -> Iterator[None]:
 
 def _redact(text: str) -> str:
     # Logging is set up before Django's apps are loaded.
-    from runs.secrets import redact
+    from runs.secrets import redact_error
 
-    return redact(text)
+    return redact_error(text)
 
 
 def _time(record: logging.LogRecord) -> str:

@@ -1,6 +1,7 @@
 """Keeping connections' secrets out of whatever is stored, shown or logged."""
 
 import base64
+import html
 import json
 import re
 import threading
@@ -20,7 +21,9 @@ _pattern: re.Pattern[str] | None = None
 def remember(secrets: Iterable[str]) -> None:
     """From now on this process redacts these, also as a target would echo them: escaped, or in base64."""
     global _spellings, _pattern
-    found = {spelling for secret in secrets if len(secret) >= SHORTEST for spelling in _spell(secret)}
+    # A pasted token often ends with a line break, which is left off when it is sent.
+    sent = {form for secret in secrets for form in (secret, secret.strip())}
+    found = {spelling for secret in sent if len(secret) >= SHORTEST for spelling in _spell(secret)}
     with _lock:
         if not found <= _spellings:
             _spellings |= found
@@ -35,6 +38,11 @@ def forget() -> None:
 
 def redact(text: str) -> str:
     return _pattern.sub(MARK, text) if _pattern else text
+
+
+def redact_error(text: str) -> str:
+    """pydantic's errors quote both ends of a long input, and part of a secret there would match nothing."""
+    return redact(re.sub(r"input_value=[^\n]{0,60}\.\.\.[^\n]{0,60}, (?=input_type=)", "", text))
 
 
 def scrub(value: Any) -> Any:
@@ -71,6 +79,7 @@ def scrub_stream(chunks: Iterable[bytes]) -> Iterator[bytes]:
 def _spell(secret: str) -> set[str]:
     found = {secret, quote(secret), quote(secret, safe=""), quote_plus(secret), repr(secret.encode())[2:-1]}
     found |= {quoted[1:-1] for quoted in (repr(secret), json.dumps(secret), json.dumps(secret, ensure_ascii=False))}
+    found.add(html.escape(secret))
     # Inside a longer base64 text, such as "user:password", it can begin at any of three offsets.
     data = secret.encode()
     for offset in range(3):

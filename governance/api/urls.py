@@ -15,7 +15,14 @@ from governance.api.root import api
 # Each declares its routes on `api` as it is imported. The docs list them in this order.
 MODULES = [
     "governance.api.routes.runs",
+    "governance.api.routes.approvals",
     "governance.api.routes.effects",
+    "governance.api.routes.leases",
+    "governance.api.routes.halts",
+    "governance.api.routes.record",
+    "governance.api.routes.agents",
+    "governance.api.routes.tokens",
+    "governance.connectors.routes",
 ]
 
 

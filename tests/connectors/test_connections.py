@@ -14,6 +14,7 @@ from runs.actors import operator, person
 from runs.models import Connection, Event
 from runs.refusals import Conflict, Forbidden, Invalid
 from tests.connectors.web_servers import McpServer, Shop, mcp_tool
+from tests.support.api import ok, refused
 
 HOST = operator()
 pytestmark = [pytest.mark.sqlite, pytest.mark.usefixtures("db")]
@@ -87,13 +88,13 @@ def test_a_saved_secret_does_not_follow_the_address_to_another_host():
 def test_a_stale_form_or_a_taken_name_overwrites_nothing():
     save()
     save(settings={"test_path": "/me"}, version=1)
-    for refused in (
+    for overwrite in (
         lambda: save(version=1),
         lambda: save(version=0),
         lambda: save_connection("shop", "custom", actor=HOST),
     ):
         with pytest.raises(Conflict):
-            refused()
+            overwrite()
 
     assert row().settings["test_path"] == "/me"
 
@@ -182,3 +183,21 @@ def test_a_script_can_set_up_a_connection(shop, tmp_path, monkeypatch):
         rienda("test", "shop")
     rienda("delete", "shop")
     assert rienda("list") == ""
+
+
+def test_the_api_saves_shows_and_deletes_a_connection_and_never_gives_a_secret(world, api):
+    body = {"kind": "custom", "secrets": {"password": "sealed-value", "key": {"env": "SHOP_KEY"}}}
+    refused(api(world.admin).put("/connections/shop", body), 403, "forbidden")
+    refused(api(world.admin).get("/connections"), 403, "forbidden")
+
+    root = api(world.root)
+    assert ok(root.put("/connections/shop", body), 201)["secrets"] == {"password": "saved", "key": {"env": "SHOP_KEY"}}
+    assert ok(root.put("/connections/shop", {"kind": "custom", "secrets": {"key": None}}))["version"] == 2
+    refused(root.put("/connections/shop", body | {"version": 1}), 409, "stale_version")
+    assert (
+        root.items("/connections")[0]["secrets"]
+        == ok(root.get("/connections/shop"))["secrets"]
+        == {"password": "saved"}
+    )
+    assert root.request("DELETE", "/connections/shop").status_code == 204
+    refused(root.get("/connections/shop"), 404, "not_found")

@@ -92,4 +92,5 @@ def _failure(session: sessions.Session, error: Exception, request: str, changes:
             return sessions.refused(response)
     if isinstance(error, TimeoutError):
         return error
-    return Unanswered(describe(error)) if changes else NotApplied("unavailable", describe(error))
+    why = secrets.redact_error(describe(error))
+    return Unanswered(why) if changes else NotApplied("unavailable", why)

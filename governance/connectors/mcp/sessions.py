@@ -10,6 +10,7 @@ import threading
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextvars import Context
 from typing import Any, TextIO
 
 from governance.connectors import web
@@ -44,7 +45,8 @@ class Session:
         self._drained = threading.Event()
         self._settled, self._ending = asyncio.Event(), asyncio.Event()
         self._idle: asyncio.TimerHandle | None = None
-        self._holder = asyncio.create_task(self._hold())
+        # It outlives the call that started it, so its log lines must not carry that call's run.
+        self._holder = asyncio.create_task(self._hold(), context=Context())
         _holders.add(self._holder)
         self._holder.add_done_callback(_holders.discard)
 
@@ -99,7 +101,8 @@ class Session:
         if not is_web(self.connection.address):
             await asyncio.to_thread(self._drained.wait, 2)
         last = secrets.redact(self._stderr.decode(errors="replace")).strip()[-1000:]
-        return NotApplied(cause, f"The server did not list its tools: {describe(error)}. {last}".strip())
+        why = secrets.redact_error(describe(error))
+        return NotApplied(cause, f"The server did not list its tools: {why}. {last}".strip())
 
     async def _hold(self) -> None:
         """The SDK's sessions must be left by the task that entered them."""
