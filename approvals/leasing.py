@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Literal
 
-from approvals.models import Lease, Use
+from approvals.models import Lease
 from approvals.policy import Policy
 from runs import resources
 from runs.access import Holders
@@ -28,11 +28,12 @@ def barred_since(leases: list[Lease], tool: str) -> int:
 
 
 def cover(run: Run, effect: Effect, risk: str, policy: Policy, now: datetime, holders: Holders) -> Cover:
-    leases = [lease for lease in Lease.objects.filter(run=run).order_by("-pk") if effect.tool in lease.tools]
+    """It queries the run's leases and the effect's uses, unless they were prefetched."""
+    leases = sorted((lease for lease in run.leases.all() if effect.tool in lease.tools), key=lambda lease: -lease.pk)
     if not leases:
         return Cover("none", why=f"The run has no lease for {effect.tool}.")
     bar = barred_since(leases, effect.tool)
-    counted = set(Use.objects.filter(effect=effect).values_list("lease_id", flat=True)) if effect.attempt else set()
+    counted = {use.lease_id for use in effect.uses.all()} if effect.attempt else set()
     found = []
     for lease in leases:
         used = lease.pk in counted
@@ -82,8 +83,10 @@ def _unfit(lease: Lease, effect: Effect, policy: Policy, holders: Holders, count
             continue
         if effect.amount is None:
             return f"{name} limits the amount, and this effect has none that can be counted."
-        if (currency or lease.uses) and currency != effect.currency:
-            return f"{name} is in {currency or 'no currency'}, not {effect.currency or 'no currency'}."
+        # What it has used is counted in its own currency, even if the policy has named another since.
+        for needed in ([currency] if currency else []) + ([lease.currency] if lease.currency or lease.uses else []):
+            if needed != effect.currency:
+                return f"{name} is in {needed or 'no currency'}, not {effect.currency or 'no currency'}."
         if lease.amount_used + effect.amount > total:
             left = max(total - lease.amount_used, Decimal(0))
             return f"{name} has {left:f} of {total:f} left, less than this effect's amount."

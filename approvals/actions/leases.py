@@ -174,6 +174,11 @@ def _revoke(change: Change, leases: list[Lease], reason: str) -> list[Effect]:
         ids = [effect.pk for effect in flying if effect.tool in lease.tools]
         position = _note(change, lease, "lease.revoked", reason=reason, in_flight=ids)
         update(lease, revoked_position=position, ended_at=change.now, ended_by=str(change.actor), ended_why=reason)
+    # The run's other leases for those tools are barred too, and must not go on looking live.
+    barred = {tool for lease in leases for tool in lease.tools}
+    for other in Lease.objects.filter(run=change.run, ended_at=None).order_by("pk"):
+        if barred.issuperset(other.tools):
+            end(change, other, "Another lease for the same tool was revoked.")
     change.wake()
     return flying
 

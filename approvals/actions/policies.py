@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from django.db.models import Exists, OuterRef
+
 from approvals import policy_file
 from approvals.models import PolicyVersion
 from approvals.policy import Policy, Ruling
@@ -39,6 +41,13 @@ def current(agent_id: int) -> Current:
     return Current(latest[0], Policy.model_validate(latest[1])) if latest else _DEFAULT
 
 
+def current_of(agent_ids: set[int]) -> dict[int, Current]:
+    later = PolicyVersion.objects.filter(agent_id=OuterRef("agent_id"), version__gt=OuterRef("version"))
+    latest = PolicyVersion.objects.filter(~Exists(later), agent_id__in=agent_ids)
+    saved = {row.agent_id: Current(row.version, Policy.model_validate(row.document)) for row in latest}
+    return dict.fromkeys(agent_ids, _DEFAULT) | saved
+
+
 def judge(policy: Policy, effect: Effect) -> Ruling:
     intent = effect.intent
     declared = effect.handling["risk"]
@@ -51,10 +60,10 @@ def save(agent: Agent, policy: Policy, *, actor: Actor, based_on: int | None = N
     with changing_deployment(actor) as record:
         access.require(actor, agent, "admin")
         before = current(agent.pk)
-        if based_on not in (None, before.version):
-            raise Conflict("stale_policy", f"Someone saved version {before.version} of this policy since you read it.")
         if before.version and policy_file.document(before.policy) == document:
             return before
+        if based_on not in (None, before.version):
+            raise Conflict("stale_policy", f"Someone saved version {before.version} of this policy since you read it.")
         version = before.version + 1
         PolicyVersion.objects.create(
             agent=agent, version=version, document=document, by=str(actor), created_at=record.now

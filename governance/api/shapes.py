@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 from datetime import datetime
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -107,6 +107,9 @@ class EffectBrief(Shape):
     @classmethod
     def all(cls, effects: list[Effect]) -> list[Self]:
         return [cls.copying(effect, run=effect.run_id) for effect in effects]
+
+
+InFlight = Annotated[list[EffectBrief], Field(description="Effects that had been sent already, and may still land.")]
 
 
 class EffectOut(EffectBrief):

@@ -10,7 +10,7 @@ from governance.api import callers, lists
 from governance.api.bodies import Body, Reason
 from governance.api.callers import ApiRequest
 from governance.api.root import api
-from governance.api.shapes import EffectBrief, RunOut
+from governance.api.shapes import EffectBrief, InFlight, RunOut
 from runs import access
 from runs.actions import pausing, steps
 from runs.models import Effect, Run
@@ -49,7 +49,7 @@ class RunFilters(lists.Paging):
 
 
 class StoppedRun(RunOut):
-    in_flight: list[EffectBrief] = Field(description="Effects that had been sent already, and may still land.")
+    in_flight: InFlight
 
 
 class RewoundRun(RunOut):
