@@ -232,7 +232,8 @@ def _refuse_secrets_in(shown: Any, secrets: Mapping[str, Secret]) -> None:
 
 
 def _hosts(address: str, settings: dict[str, Any]) -> set[str]:
-    found = set()
+    # A model connection with no address goes to its provider's own.
+    found = {str(settings["provider"])} if not address and "provider" in settings else set()
     for text in (address, *settings.values()):
         if isinstance(text, str) and re.fullmatch(r"[A-Za-z][\w+.-]*://\S+", text):
             try:

@@ -28,7 +28,7 @@ class Toolkit:
             raise AttributeError(f"Connection {self._connection} has no tool {verb}. It has: {', '.join(self._tools)}.")
         return self._tools[verb]
 
-    def declare(self, function: Function, verb: str = "", **options: Any) -> Tool:
+    def declare(self, function: Function, verb: str = "", /, **options: Any) -> Tool:
         """For a connector: add a tool. The options that the kit was made with apply to those that change something."""
         verb = verb or function.__name__
         if options.get("risk") != "read":

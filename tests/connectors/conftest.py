@@ -7,6 +7,7 @@ import pytest
 from governance.connectors.mcp import sessions
 from rienda.loop import resolve
 from runs import secrets
+from tests.connectors.certificates import self_signed
 from tests.connectors.systems import Dovecot, Gitea
 from tests.connectors.web_servers import Shop
 from tests.support.services import service_folder
@@ -21,8 +22,13 @@ def _nothing_left_over():
 
 
 @pytest.fixture(scope="session")
-def dovecot():
-    with service_folder() as folder, Dovecot(folder) as server:
+def certificate(tmp_path_factory):
+    return self_signed(tmp_path_factory.mktemp("tls") / "server.pem")
+
+
+@pytest.fixture(scope="session")
+def dovecot(certificate):
+    with service_folder() as folder, Dovecot(folder, certificate) as server:
         yield server
 
 

@@ -4,13 +4,14 @@ import grp
 import os
 import pwd
 import re
+import shutil
 import signal
 import subprocess
 import uuid
 
 import httpx
 
-from tests.support.services import ServerDidNotStart, Service, wait_until
+from tests.support.services import ServerDidNotStart, Service, free_port, wait_until
 from tests.support.skips import program
 
 INSTALL = "it with .ci/install.d/connectors.sh"
@@ -34,7 +35,13 @@ class Dovecot(Unprivileged):
     STOP = signal.SIGTERM
     PASSWORD = "imap-pässword-71c2"
 
+    def __init__(self, folder, certificate):
+        super().__init__(folder)
+        shutil.copy(certificate, folder / "server.pem").chmod(0o644)
+
     def command(self):
+        self.tls_port = free_port()
+        self.tls_url = f"imaps://127.0.0.1:{self.tls_port}"
         name, group = self.user.pw_name, grp.getgrgid(self.user.pw_gid).gr_name
         (self.folder / "dovecot.conf").write_text(f"""
             base_dir = {self.folder}/run
@@ -42,7 +49,9 @@ class Dovecot(Unprivileged):
             log_path = /dev/stderr
             protocols = imap
             listen = 127.0.0.1
-            ssl = no
+            ssl = yes
+            ssl_cert = <{self.folder}/server.pem
+            ssl_key = <{self.folder}/server.pem
             auth_failure_delay = 0
             default_internal_user = {name}
             default_internal_group = {group}
@@ -77,6 +86,9 @@ class Dovecot(Unprivileged):
               chroot =
               inet_listener imap {{
                 port = {self.port}
+              }}
+              inet_listener imaps {{
+                port = {self.tls_port}
               }}
             }}
         """)

@@ -1,19 +1,14 @@
-import datetime
 import io
-import ipaddress
-import ssl
 
 import pytest
 from aiosmtpd.smtp import AuthResult
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from governance.connectors import email
 from governance.connectors.email.servers import server
 from rienda import Absent, Artifact, CannotTell, Connection, Found, NotApplied
 from rienda.errors import InvalidArguments
 from tests.connectors.calling import Attempt
+from tests.connectors.certificates import serving
 from tests.support.smtp_server import SmtpServer
 
 send = email.tools("outbox").send
@@ -102,23 +97,9 @@ def test_a_server_that_is_down_was_sent_nothing(closed_port):
     assert (failure.cause, failure.certain) == ("unavailable", True)
 
 
-@pytest.fixture
-def certificate(tmp_path):
-    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=test")
-    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
-    made = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day).add_extension(
-        x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]), critical=False
-    )
-    pem = serialization.Encoding.PEM
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    (tmp_path / "server.pem").write_bytes(made.sign(key, hashes.SHA256()).public_bytes(pem) + private)
-    return tmp_path / "server.pem"
-
-
 @pytest.mark.filterwarnings("ignore:Session.login_data")
 def test_starttls_checks_the_certificate_before_the_password_is_sent(certificate, monkeypatch):
-    context, passwords = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), []
-    context.load_cert_chain(certificate)
+    context, passwords = serving(certificate), []
 
     def authenticator(server, session, envelope, mechanism, given):
         passwords.append(given.password.decode())
@@ -134,6 +115,24 @@ def test_starttls_checks_the_certificate_before_the_password_is_sent(certificate
         assert sending(address).failure().cause == "unauthorized"
         sending(address, user, {"password": "contraseña"}).perform()
     assert len(smtp.received) == 1
+
+
+def test_smtps_and_encrypted_imap_check_the_certificate(provider, certificate, monkeypatch):
+    starttls = provider.dovecot.url.replace("imap:", "imap+starttls:")
+    looks = [looking(provider, files_sent_mail=True, imap_address=url) for url in (starttls, provider.dovecot.tls_url)]
+    monkeypatch.setattr(SmtpServer, "implicit_tls", serving(certificate))
+    with SmtpServer() as smtp:
+        call = sending(smtp.url.replace("smtp:", "smtps:"), to=[f"customer-{n}@example.com" for n in range(9)])
+        assert call.failure().cause == "unauthorized"
+        for look in looks:
+            with pytest.raises(NotApplied, match="cannot be used safely"):
+                look.find()
+
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        call.perform()
+        assert [look.find() for look in looks] == [Absent(), Absent()]
+    [mail] = smtp.received
+    assert [address.addr_spec for address in mail.message["To"].addresses] == mail.recipients == call.arguments["to"]
 
 
 def test_starttls_is_not_given_up_when_the_server_lacks_it(smtp):

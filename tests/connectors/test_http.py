@@ -2,10 +2,11 @@ import base64
 
 import pytest
 
-from governance.connectors import http
+from governance.connectors import http, web
 from rienda import Absent, CannotTell, Connection, DefinitionError, Differs, Found, NotApplied
 from rienda.errors import InvalidArguments
 from tests.connectors.calling import Attempt
+from tests.connectors.certificates import serving
 from tests.connectors.web_servers import HANG_UP, Shop, WebServer
 
 
@@ -104,6 +105,16 @@ def test_a_service_that_is_down_was_sent_nothing(closed_port):
     failure = calling(f"http://127.0.0.1:{closed_port}").failure()
 
     assert (failure.cause, failure.certain) == ("unavailable", True)
+
+
+def test_nothing_is_sent_to_a_service_whose_certificate_is_not_trusted(certificate, monkeypatch):
+    monkeypatch.setattr(web, "_trust", web._trust.__wrapped__)
+    with WebServer(tls=serving(certificate)) as service:
+        failure = calling(service.url).failure()
+        assert (failure.cause, failure.certain, service.requests) == ("unauthorized", True, [])
+
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        assert calling(service.url).perform()["status"] == 200
 
 
 def test_a_success_whose_body_is_cut_off_is_still_a_success(shop):

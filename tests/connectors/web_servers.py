@@ -34,8 +34,8 @@ class WebServer:
 
     KIND = ThreadingHTTPServer
 
-    def __init__(self, answer=None):
-        self.requests, self.script = [], []
+    def __init__(self, answer=None, tls=None):
+        self.requests, self.script, self.tls = [], [], tls
         self.answer = answer or self.answer
 
     def answer(self, request):
@@ -69,7 +69,9 @@ class WebServer:
                 pass
 
         self._server = self.KIND(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if self.tls:
+            self._server.socket = self.tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"http{'s' * bool(self.tls)}://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
         return self
 

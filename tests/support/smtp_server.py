@@ -39,6 +39,8 @@ class SmtpServer:
     """
 
     host = "127.0.0.1"
+    # An SSL context, for TLS from the first byte.
+    implicit_tls = None
 
     def __init__(self, **options):
         self.received, self.replies, self.unknown = [], [], set()
@@ -70,7 +72,9 @@ class SmtpServer:
 
     async def _serve(self, listening):
         self._loop, self._stopping = asyncio.get_running_loop(), asyncio.Event()
-        server = await self._loop.create_server(lambda: SMTP(self, hostname="localhost", **self._options), self.host, 0)
+        server = await self._loop.create_server(
+            lambda: SMTP(self, hostname="localhost", **self._options), self.host, 0, ssl=self.implicit_tls
+        )
         self.port = server.sockets[0].getsockname()[1]
         self.url = f"smtp://{self.host}:{self.port}"
         listening.set()

@@ -104,7 +104,7 @@ def tools(name: str, **options: Any) -> Toolkit:
         return finding(call, destination, wanted, {"path": destination, "sha256": wanted})
 
     written = {"path": "example.txt", "sha256": _sha256("Example")}
-    one = {"resource": lambda path: resource(path)}
+    one: dict[str, Any] = {"resource": lambda path: resource(path)}
     kit.declare(read, risk="read", **one, example=written | {"size": 7, "content": "Example", "next_offset": None})
     kit.read.fingerprint(lambda result: result["sha256"])
     kit.declare(list_, "list", risk="read", **one, example={"path": ".", "entries": [], "next_offset": None})

@@ -75,7 +75,7 @@ class Folder:
 
     def sha256(self, path: str) -> str | None:
         with self.open(path) as file:
-            return hashlib.file_digest(file, "sha256").hexdigest() if file else None  # type: ignore[arg-type]
+            return hashlib.file_digest(file, "sha256").hexdigest() if file else None  # type: ignore[call-overload]
 
     def entries(self, path: str) -> list[dict[str, Any]]:
         found = []

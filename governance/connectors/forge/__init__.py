@@ -92,8 +92,8 @@ def tools(name: str, **options: Any) -> Toolkit:
         path = f"/repos/{repo}/issues/{number}/comments"
         return search(call, forge(call), path, {"body": marked(body, call.key)}, _commented)
 
-    issues = {"resource": lambda repo: resource(repo, "issues")}
-    issue = {"resource": lambda repo, number: resource(repo, "issues", number)}
+    issues: dict[str, Any] = {"resource": lambda repo: resource(repo, "issues")}
+    issue: dict[str, Any] = {"resource": lambda repo, number: resource(repo, "issues", number)}
     sample = _issue({"number": 1, "title": "Example", "state": "open", "html_url": "https://example.com/issues/1"})
     kit.declare(list_issues, risk="read", **issues, example={"issues": [sample], "next_page": None})
     kit.declare(get_issue, risk="read", **issue, example=sample | {"body": "", "comments": []})

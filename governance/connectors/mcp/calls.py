@@ -82,7 +82,7 @@ async def _request(session: sessions.Session, call: Call, name: str, arguments: 
 
 def _failure(session: sessions.Session, error: Exception, request: str, changes: bool) -> Exception:
     if isinstance(error, extra("mcp.shared.exceptions", "mcp").MCPError):
-        code, said = error.code, error.message  # type: ignore[attr-defined]
+        code, said = error.code, error.message
         if code == INVALID_PARAMS and not _ABOUT_THE_RESULT.search(said):
             return NotApplied("invalid_input", said)
         if code == METHOD_NOT_FOUND:

@@ -1,6 +1,7 @@
 """An imported tool as the catalog keeps it: what the server said then, and what an admin has decided."""
 
 import re
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from pydantic import Field
@@ -80,7 +81,7 @@ def differences(old: dict[str, Any], new: dict[str, Any]) -> dict[str, list[str]
     }
 
 
-def required(pin: dict[str, Any]) -> list[str]:
+def required(pin: Mapping[str, Any]) -> list[str]:
     return list(pin["schema"].get("required") or ())
 
 
