@@ -34,7 +34,7 @@ def work(run: Run, plan: Plan) -> dict[str, Any]:
         if ending and _is(ending, controls.give_up.name):
             raise GiveUp(ending.arguments["reason"])
         # An owner who rewinds to the last checkpoint sends the work back, and the conversation goes on.
-        if last and not run.step(f"sent back:{number}", lambda: len(run.rewinds()) > conversation.rewinds):
+        if last and not run.step(f"closing:{number}", lambda: len(run.rewinds()) > conversation.rewinds):
             break
     return {"summary": ending.arguments["summary"] if ending else turn.text}
 

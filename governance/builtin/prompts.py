@@ -51,6 +51,9 @@ class Material:
         start, size = len(self.exchanges), 0
         while start > since and (size := size + tokens(_spoken(self.exchanges, start - 1, free))) <= free // 2:
             start -= 1
+        # The model must see the results that it has just asked for, if they fit at all.
+        if start == len(self.exchanges) > since and (latest := self._prompt(start - 1, free)).tokens <= room:
+            return latest
         after_checkpoints = [
             at for at in range(max(start, 1), len(self.exchanges)) if self.exchanges[at - 1].checkpoints
         ]
@@ -130,7 +133,7 @@ def _recap(exchanges: list[Exchange], most_bytes: int) -> str:
         for stated in exchange.checkpoints:
             line = clipped(shown({key: value for key, value in stated.items() if value}), max(most_bytes // 2, 300))
             entries.append((0 if index == covered else 1, f"Checkpoint: {line}"))
-    chosen = set()
+    chosen: set[int] = set()
     for position in sorted(range(len(entries)), key=lambda at: (entries[at][0], -at)):
         most_bytes -= len(entries[position][1].encode()) + 3
         if most_bytes < 0 and chosen:

@@ -89,7 +89,7 @@ class Model:
             response = resolve(asking)
         except Exception as error:
             raise self._failure(error) from None
-        [message] = ModelMessagesTypeAdapter.dump_python([response], exclude_none=True)
+        [message] = scrub(ModelMessagesTypeAdapter.dump_python([response], exclude_none=True))
         del message["usage"]
         usage = response.usage
         if usage.input_tokens <= 0 or usage.output_tokens <= 0:

@@ -67,7 +67,7 @@ def take_turn(run: Run, plan: Plan, conversation: Conversation, began: datetime)
         name = _unused(run, f"call:{len(exchanges) + 1}.{index}")
         requests.append(Request(name, "", problem) if problem else _judged(call, name, offered, alone=alone))
     return Turn(
-        reply=_with_distinct_ids(storable(message), conversation),
+        reply=_fit_to_resend(storable(message), conversation),
         requests=requests,
         problem=problem,
         brief=new_brief,
@@ -129,9 +129,13 @@ def _offered(run: Run, plan: Plan) -> dict[str, Tool]:
     for name, tool in plan.tools.items():
         if name in run.contract.tools:
             if name in CONTROLS or not _CALLABLE_NAME.fullmatch(name):
-                name = f"_{re.sub('[^A-Za-z0-9_-]', '_', name)[:54]}_{canonical.digest(name)[:8]}"
+                name = f"_{_callable(name)[:54]}_{canonical.digest(name)[:8]}"
             offered[name] = tool
     return offered | CONTROLS
+
+
+def _callable(name: str) -> str:
+    return re.sub("[^A-Za-z0-9_-]", "_", name)[:64]
 
 
 def _definition(name: str, tool: Tool) -> dict[str, Any]:
@@ -158,10 +162,11 @@ def _unused(run: Run, name: str) -> str:
     return next(candidate for candidate in names if run.effect(candidate) is None)
 
 
-def _with_distinct_ids(reply: Message, conversation: Conversation) -> Message:
-    """Models reuse call ids, and some providers then refuse the history."""
+def _fit_to_resend(reply: Message, conversation: Conversation) -> Message:
+    """Models reuse call ids and invent names such as "a.b". Providers then refuse the history that holds them."""
     seen = {call["tool_call_id"] for exchange in conversation.exchanges for call in calls_of(exchange.turn.reply)}
     for call in calls_of(reply):
+        call["tool_name"] = _callable(call["tool_name"]) or "_"
         while call["tool_call_id"] in seen:
             call["tool_call_id"] = canonical.digest([call["tool_call_id"], len(seen)])[:9]
         seen.add(call["tool_call_id"])

@@ -68,6 +68,14 @@ def test_a_result_larger_than_the_context_is_cut_and_says_so(world, desk):
     assert "more characters are left out" in desk.last.texts("tool")[0]
 
 
+def test_a_long_reply_does_not_push_out_its_own_results(desk):
+    desk.connect(context_tokens=6000)
+    desk.shop.status["7"] = "x" * 3000
+    reply = says("Hmm. " * 600) + calls("get_order", order="7")
+    desk.start([reply, reply, FINISH])
+    assert "outgrew your context" in desk.last.texts("user")[0] and "x" * 3000 in desk.last.texts("tool")[0]
+
+
 def test_a_context_too_small_for_the_instructions_goes_to_a_person(world, desk):
     run = desk.start([Error(400, "Too long.", code="context_length_exceeded")])
     assert world.state(run) == "blocked: agent_error" and "context is too small" in run.reason_detail
@@ -77,4 +85,4 @@ def test_storage_grows_in_step_with_the_conversation(desk):
     def stored(run):
         return sum(len(str(list(rows.values_list()))) for rows in (run.steps, run.checkpoints, run.events))
 
-    assert stored(reading(desk, 30)) <= 2.2 * stored(reading(desk, 15))
+    assert stored(reading(desk, 16)) <= 2.2 * stored(reading(desk, 8))

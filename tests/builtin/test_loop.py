@@ -81,6 +81,7 @@ def test_malformed_calls_go_back_to_the_model(world, desk):
     for told, cause in zip(desk.last.texts("tool"), mistakes.values(), strict=True):
         assert "This call was not made" in told and cause in told
     assert (world.state(run), run.result, run.effects.count()) == ("completed", {"summary": "Settled."}, 0)
+    assert all(call["function"]["name"].isidentifier() for call in desk.last.messages[2]["tool_calls"])
 
 
 @pytest.mark.sqlite

@@ -208,6 +208,14 @@ def test_half_a_price_is_refused(db):
         save_connection("brain", "model", "", {"model": "small", "input_price": "1"}, actor=operator())
 
 
+@pytest.mark.sqlite
+def test_a_saved_key_does_not_follow_a_change_of_provider(db):
+    save_connection("brain", "model", "", {"provider": "openai", "model": "small"}, {"api_key": KEY}, actor=operator())
+    save_connection("brain", "model", "", {"provider": "openai", "model": "large"}, actor=operator())
+    with pytest.raises(Invalid, match="Enter api_key again"):
+        save_connection("brain", "model", "", {"provider": "deepseek", "model": "large"}, actor=operator())
+
+
 @pytest.mark.parametrize("address", ["localhost:11434", "ftp://host", "http://", "http://h:x/", "http://h/v1?key=1"])
 def test_a_bad_address_is_refused(address):
     with pytest.raises(ValueError, match="address"):
