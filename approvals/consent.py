@@ -3,16 +3,21 @@
 from datetime import datetime
 from typing import Any
 
+from django.contrib.auth.models import User
+
 from approvals import cards, scopes
 from approvals.models import Approval, Scope, Use, Vote
 from approvals.policy import Ruling
+from runs import rows
 from runs.access import Holders
 from runs.models import Effect, Run
 
 
 def votes(approval: Approval, run: Run, self_approval: bool, holders: Holders) -> list[Vote]:
     """The votes in favour from people who may still give them."""
-    given = approval.votes.filter(counts=True, approves=True).select_related("user").order_by("pk")
+    given = rows.select(Vote, "approval_id = %s AND counts AND approves ORDER BY id", approval.pk)
+    for vote in given:
+        vote.user = rows.get(User, vote.user_id)
     return [
         vote
         for vote in given
@@ -34,7 +39,7 @@ def outdated(approval: Approval, run: Run, effect: Effect, ruling: Ruling) -> st
 
 def shadow(effect: Effect) -> Effect | None:
     """An effect on the same tool and resource that stayed done across a rewind and has not been replayed."""
-    kept = Effect.objects.filter(run_id=effect.run_id, tool=effect.tool, kept=True).exclude(pk=effect.pk)
+    kept = rows.select(Effect, "run_id = %s AND kept AND tool = %s AND id <> %s", effect.run_id, effect.tool, effect.pk)
     mine = set(effect.resources)
     return next((other for other in kept if not mine or not other.resources or mine & set(other.resources)), None)
 

@@ -3,7 +3,7 @@
 from django.db.models import Q, QuerySet
 
 from approvals.models import Halt
-from runs import access
+from runs import access, rows
 from runs.models import Run
 from runs.reasons import Wait
 
@@ -27,8 +27,8 @@ def holding_for(who: access.Who) -> list[Halt]:
 
 
 def obstacle(run: Run, tool: str) -> Wait | None:
-    covering = Q(agent=None) | Q(agent_id=run.agent_id), Q(tool="") | Q(tool=tool)
-    halt = holding().filter(*covering).first()
+    covering = "lifted_at IS NULL AND (agent_id IS NULL OR agent_id = %s) AND tool IN ('', %s) ORDER BY id"
+    halt = rows.first(Halt, covering, run.agent_id, tool)
     if halt is None:
         return None
     return Wait("halted", f"An admin halted {halt}: {halt.reason}", about={"halt": halt.pk})

@@ -7,7 +7,7 @@ from typing import Literal
 
 from approvals.models import Lease
 from approvals.policy import Policy
-from runs import resources
+from runs import resources, rows
 from runs.access import Holders
 from runs.models import Effect, Run
 
@@ -29,7 +29,9 @@ def barred_since(leases: list[Lease], tool: str) -> int:
 
 def cover(run: Run, effect: Effect, risk: str, policy: Policy, now: datetime, holders: Holders) -> Cover:
     """It queries the run's leases and the effect's uses, unless they were prefetched."""
-    leases = sorted((lease for lease in run.leases.all() if effect.tool in lease.tools), key=lambda lease: -lease.pk)
+    prefetched = "leases" in getattr(run, "_prefetched_objects_cache", ())
+    held = run.leases.all() if prefetched else rows.select(Lease, "run_id = %s", run.pk)
+    leases = sorted((lease for lease in held if effect.tool in lease.tools), key=lambda lease: -lease.pk)
     if not leases:
         return Cover("none", why=f"The run has no lease for {effect.tool}.")
     bar = barred_since(leases, effect.tool)

@@ -5,10 +5,13 @@ from datetime import datetime
 from typing import Any
 
 from django.conf import settings
+from django.contrib.auth.models import User
+from django.db.models import prefetch_related_objects
 
 from approvals.models import Approval, Lease, Scope
 from rienda import canonical
 from rienda.money import spelt
+from runs import rows
 from runs.actions import ledger
 from runs.models import Attempt, Effect, Run
 
@@ -18,9 +21,11 @@ _ID = re.compile(r"(?i)(^|_)(id|number|reference|ref|url|sha|sha256)$")
 
 def account(run: Run) -> dict[str, Any]:
     assert run.finished_at is not None
-    effects = list(run.effects.order_by("position").prefetch_related("attempts"))
-    approvals = list(Approval.objects.filter(run=run).order_by("pk").prefetch_related("votes__user"))
-    leases = Lease.objects.filter(run=run).order_by("pk").select_related("issuer")
+    effects = rows.select(Effect, "run_id = %s ORDER BY position", run.pk)
+    prefetch_related_objects(effects, "attempts")
+    approvals = rows.select(Approval, "run_id = %s ORDER BY id", run.pk)
+    prefetch_related_objects(approvals, "votes__user")
+    leases = rows.select(Lease, "run_id = %s ORDER BY id", run.pk)
     contract = run.contract.model_dump(mode="json")
     return {
         "run": {
@@ -44,7 +49,7 @@ def account(run: Run) -> dict[str, Any]:
         "approvals": [_approval(approval, run) for approval in approvals],
         "scopes": [
             {"id": scope.pk, "approval": scope.approval_id, "sentence": scope.sentence, "uses": scope.uses}
-            for scope in Scope.objects.filter(run=run).order_by("pk")
+            for scope in rows.select(Scope, "run_id = %s ORDER BY id", run.pk)
         ],
         "leases": [_lease(lease) for lease in leases],
         "unknown": [effect.pk for effect in effects if effect.unresolved],
@@ -106,7 +111,7 @@ def _lease(lease: Lease) -> dict[str, Any]:
         "id": lease.pk,
         "tools": lease.tools,
         "resources": lease.resources,
-        "issuer": lease.issuer.username,
+        "issuer": rows.get(User, lease.issuer_id).username,
         "issued_at": _moment(lease.issued_at),
         "ended_at": _moment(lease.ended_at),
         "uses": lease.uses,
@@ -141,7 +146,7 @@ def _exceptions(run: Run, effects: list[Effect], approvals: list[Approval]) -> l
             if applies:
                 found.append({"kind": kind, "effect": effect.pk, "detail": f"{effect.name} {what}."})
     for kind, what in (("run.recovered", "Its worker was lost"), ("run.rewound", "It was rewound")):
-        if count := run.events.filter(kind=kind).count():
+        if count := rows.scalar("SELECT count(*) FROM runs_event WHERE run_id = %s AND kind = %s", run.pk, kind):
             times = "once" if count == 1 else f"{count} times"
             found.append({"kind": kind.removeprefix("run."), "effect": None, "detail": f"{what} {times}."})
     return found

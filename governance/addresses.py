@@ -50,7 +50,7 @@ def database(url: str) -> dict[str, Any]:
         "PORT": parts.port or "",
         "CONN_MAX_AGE": 600,
         "CONN_HEALTH_CHECKS": True,
-        "OPTIONS": {"connect_timeout": 10, "application_name": "rienda", **dict(parse_qsl(parts.query))},
+        "OPTIONS": {"connect_timeout": 10, "application_name": "rienda", "prepare_threshold": 5, **dict(parse_qsl(parts.query))},
     }
 
 

@@ -9,9 +9,10 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from django.contrib.auth.models import User
-from django.db import connection, models
+from django.db import models
 from django.db.models import Q, QuerySet
 
+from runs import rows
 from runs.actors import Actor
 from runs.models import ROLES, Agent, AgentGroupRole, AgentUserRole, Event, Run, RunGroupRole, RunUserRole
 from runs.refusals import Forbidden, NotFound
@@ -44,9 +45,8 @@ def codename(role: str, target: Agent | Run) -> str:
 def roles_of(user_id: int, target: Agent | Run | None) -> frozenset[str]:
     """With no target: the roles held on the whole deployment, which only a superuser has."""
     agent, run = (target.agent_id, target.pk) if isinstance(target, Run) else (target.pk if target else 0, 0)
-    with connection.cursor() as cursor:
-        cursor.execute(_ROLES, {"user": user_id, "agent": agent, "run": run})
-        held = {name.partition("_of_")[0] for (name,) in cursor.fetchall()}
+    found = rows.run(_ROLES, {"user": user_id, "agent": agent, "run": run})
+    held = {name.partition("_of_")[0] for (name,) in found}
     return frozenset(ROLES) if "superuser" in held else frozenset(held | {"viewer"} if held else ())
 
 
@@ -107,11 +107,11 @@ def events(who: Who) -> QuerySet[Event]:
     return Event.objects.filter(of_a_run | (Q(run=None) & _reach(who, ("admin",), "agent_id", None)))
 
 
-def one(rows: QuerySet[Row], **lookup: Any) -> Row:
+def one(seen: QuerySet[Row], **lookup: Any) -> Row:
     """The row that matches, among those that may be seen."""
-    found = rows.filter(**lookup).first()
+    found = seen.filter(**lookup).first()
     if found is None:
-        raise NotFound(rows.model.__name__.lower())
+        raise NotFound(seen.model.__name__.lower())
     return found
 
 

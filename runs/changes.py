@@ -14,7 +14,7 @@ from typing import Any
 from django.db import connection, models, transaction
 from django.db.models import Q, QuerySet
 
-from runs import access, clock, moves, seals
+from runs import access, clock, moves, rows, seals
 from runs.actors import Actor
 from runs.models import Agent, Event, Notice, Run
 from runs.nudges import nudge
@@ -32,8 +32,8 @@ _COLUMNS = [field.attname for field in Run._meta.concrete_fields]
 class Record:
     """Events on their way into one chain."""
 
-    def __init__(self, actor: Actor, run: Run | None, length: int, head: str) -> None:
-        self.actor, self.now = actor, clock.now()
+    def __init__(self, actor: Actor, run: Run | None, length: int, head: str, now: datetime | None = None) -> None:
+        self.actor, self.now = actor, now or clock.now()
         self.length, self.head = length, head
         self.events: list[Event] = []
         self._run = run
@@ -41,32 +41,31 @@ class Record:
     def record(self, kind: str, /, *, agent: Agent | None = None, **data: Any) -> int:
         """Append an event and give its number. `data` is plain JSON, holds no payload, and is kept for good."""
         self.length += 1
-        event = Event(number=self.length, at=self.now, kind=kind, actor=str(self.actor), tool=data.get("tool") or "")
-        if self._run is not None:
-            event.run_id, event.agent_id = self._run.pk, self._run.agent_id
-        elif agent is not None:
-            event.agent_id, data = agent.pk, {"agent": agent.name} | data
-        event.data = data
+        agent_id = self._run.agent_id if self._run else agent and agent.pk
+        if self._run is None and agent is not None:
+            data = {"agent": agent.name} | data
+        where = {"run_id": self._run and self._run.pk, "agent_id": agent_id, "number": self.length, "at": self.now}
+        event = rows.new(Event, kind=kind, actor=str(self.actor), tool=data.get("tool") or "", data=data, **where)
         event.hash = self.head = seals.link(self.head, event.content())
         self.events.append(event)
         return self.length
 
     def flush(self) -> None:
-        if self.events:
-            Event.objects.bulk_create(self.events)
-        if notable := [Notice(event_id=event.pk) for event in self.events if event.kind in NOTABLE]:
-            Notice.objects.bulk_create(notable)
+        for event in self.events:
+            rows.insert(event)
+            if event.kind in NOTABLE:
+                rows.insert(rows.new(Notice, event_id=event.pk))
 
 
 class Change(Record):
     """A locked run. Assign to `run`'s fields, never mutate them in place; what differs is saved at the end."""
 
-    def __init__(self, run: Run, actor: Actor) -> None:
-        super().__init__(actor, run, run.version, run.head)
+    def __init__(self, run: Run, actor: Actor, now: datetime | None = None) -> None:
+        super().__init__(actor, run, run.version, run.head, now)
         self.run = run
         self.rows: list[models.Model] = []
         self.roles: frozenset[str] = frozenset()
-        self._before = {column: getattr(run, column) for column in _COLUMNS}
+        self._before = vars(run).copy()
 
     def move(self, state: str, wait: Wait | None = None, **data: Any) -> None:
         run = self.run
@@ -108,16 +107,36 @@ class Change(Record):
     def flush(self) -> None:
         super().flush()
         for row in self.rows:
-            row.save(force_insert=True)
-        run = self.run
-        if self.events:
-            run.version, run.head, run.changed_at = self.length, self.head, self.now
-        changed = {column: getattr(run, column) for column, old in self._before.items() if getattr(run, column) != old}
+            rows.insert(row)
+        run, changed = self.run, self._changed()
         if changed:
-            Run.objects.filter(pk=run.pk).update(**changed)
+            rows.run(*rows.updating(Run, run.pk, changed))
         due = run.wake_at is not None and run.wake_at <= self.now
         if due and not run.claimed_by and ("wake_at" in changed or "claimed_by" in changed):
             transaction.on_commit(partial(nudge, [run.pk]))
+
+    def flush_if_unchanged(self) -> bool:
+        """For a change that was made on a copy of a claimed run, with no lock, and that only added rows.
+
+        It is written whole if the run has gained no event, and its claim has held, since the copy was read. Otherwise
+        nothing is written. On PostgreSQL that takes one statement, which is what makes a step cheap.
+        """
+        if self.run.wake_at != self._before["wake_at"] or any(event.kind in NOTABLE for event in self.events):
+            return False
+        sql, values = rows.updating(Run, self.run.pk, self._changed())
+        now, moment = clock.sql()
+        sql += f" AND version = %s AND epoch = %s AND claim_expires_at > {now}"
+        guard = sql, [*values, self._before["version"], self.run.epoch, *moment]
+        return rows.insert_if(guard, [*self.events, *self.rows])
+
+    def _changed(self) -> dict[str, Any]:
+        run, before = self.run, self._before
+        if self.events:
+            run.version, run.head, run.changed_at = self.length, self.head, self.now
+        now = vars(run)
+        return {
+            name: now[name] for name in _COLUMNS if now[name] is not before[name] and not _same(before[name], now[name])
+        }
 
 
 @contextmanager
@@ -125,10 +144,9 @@ def changing_run(run_id: int, actor: Actor, *, gate: bool = False) -> Iterator[C
     with transaction.atomic():
         if gate:
             share_gate()
-        try:
-            run = Run.objects.select_for_update(no_key=connection.vendor == "postgresql").get(pk=run_id)
-        except Run.DoesNotExist:
-            raise NotFound("run") from None
+        run = rows.first(Run, "id = %s", run_id, lock=True) if 0 < run_id < 2**63 else None
+        if run is None:
+            raise NotFound("run")
         change = Change(run, actor)
         yield change
         change.flush()
@@ -159,7 +177,8 @@ def update(row: models.Model, /, **fields: Any) -> None:
     for name, value in changed.items():
         setattr(row, name, value)
     if changed:
-        type(row)._default_manager.filter(pk=row.pk).update(**changed)
+        columns = [row._meta.get_field(name).attname for name in changed]  # type: ignore[union-attr]
+        rows.run(*rows.updating(type(row), row.pk, {column: getattr(row, column) for column in columns}))
 
 
 def _same(old: Any, new: Any) -> bool:
@@ -182,5 +201,4 @@ def wake_runs(runs: QuerySet[Run] | Iterable[int], now: datetime) -> None:
 
 def _lock(function: str) -> None:
     if connection.vendor == "postgresql":
-        with connection.cursor() as cursor:
-            cursor.execute(f"SELECT {function}({GATE})")
+        rows.run(f"SELECT {function}({GATE})")

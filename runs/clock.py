@@ -4,6 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 from django.db import connection
 
+from runs import rows
+
 # Tests set this, and then time passes only when they move it.
 frozen: datetime | None = None
 # A drill sets this, in its own processes, to the waits that it has skipped. Its database is always SQLite.
@@ -16,7 +18,12 @@ def now() -> datetime:
         return frozen
     if connection.vendor == "sqlite":
         return datetime.now(UTC) + skipped
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT clock_timestamp()")
-        moment: datetime = cursor.fetchone()[0]
+    moment: datetime = rows.run("SELECT clock_timestamp()")[0][0]
     return moment.astimezone(UTC)
+
+
+def sql() -> rows.Statement:
+    """The same time inside a statement: an expression, and its parameters."""
+    if frozen is None and connection.vendor == "postgresql":
+        return "clock_timestamp()", []
+    return "%s", [rows.moment(now())]

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 import rienda
-from runs import keys, secrets
+from runs import keys, rows, secrets
 from runs.models import Connection
 
 
@@ -24,7 +24,7 @@ class Connections:
     """Every connection, read once: a tool's thread then needs no database, and every secret is known to redaction."""
 
     def __init__(self) -> None:
-        self.rows = {row.name: row for row in Connection.objects.all()}
+        self.rows = {row.name: row for row in rows.select(Connection, "TRUE")}
         for row in self.rows.values():
             _secrets(row)
 

@@ -8,8 +8,8 @@ from django.db import transaction
 
 from approvals import receipts
 from approvals.actions import leases, policies, proposals, requests
-from approvals.models import Lease
-from runs import keys, moves, seals, workdirs
+from approvals.models import Approval, Lease
+from runs import keys, rows, seals, workdirs
 from runs.actions import claims, effects, ledger, outcomes, steps
 from runs.actors import Actor
 from runs.changes import Change, acting_on
@@ -23,7 +23,7 @@ LOOKING = timedelta(minutes=2)
 
 
 def unresolved(run: Run) -> list[Effect]:
-    return list(Effect.objects.filter(run=run, state__in=moves.UNRESOLVED).order_by("pk"))
+    return rows.select(Effect, "run_id = %s AND state IN ('started', 'uncertain', 'conflict') ORDER BY id", run.pk)
 
 
 def conclude(change: Change, result: Payload, verdict: bool | str | None) -> None:
@@ -115,10 +115,11 @@ def _complete(change: Change, verification: dict[str, Any]) -> None:
 
 def _release(change: Change, why: str) -> None:
     proposals.withdraw_all(change, why)
-    requests.close_all(change, "withdrawn", why)
-    requests.tidy(change)
-    requests.end_scopes(change, why)
-    for lease in Lease.objects.filter(run=change.run, ended_at=None).order_by("pk"):
+    if rows.first(Approval, "run_id = %s", change.run.pk):
+        requests.close_all(change, "withdrawn", why)
+        requests.tidy(change)
+        requests.end_scopes(change, why)
+    for lease in rows.select(Lease, "run_id = %s AND ended_at IS NULL ORDER BY id", change.run.pk):
         leases.end(change, lease, why)
 
 
@@ -130,5 +131,5 @@ def _seal(change: Change, state: str, **data: Any) -> None:
     run.finished_at, run.wake_at = change.now, None
     change.move(state, **data)
     body = receipts.account(run) | {"chain": {"events": change.length, "head": change.head}}
-    Receipt.objects.create(run=run, sealed=seals.seal(body, keys.signing_key()))
+    rows.insert(rows.new(Receipt, run_id=run.pk, sealed=seals.seal(body, keys.signing_key())))
     transaction.on_commit(partial(workdirs.remove, run.uid), robust=True)

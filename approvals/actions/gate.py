@@ -14,7 +14,7 @@ from approvals.actions import leases, policies, requests
 from approvals.arguments import same
 from approvals.models import Approval, Scope, Use, Vote
 from approvals.policy import Ruling
-from runs import limits
+from runs import limits, rows
 from runs.access import Holders
 from runs.actions import effects, findings, holds, ledger
 from runs.changes import Change, update
@@ -93,7 +93,7 @@ class _Question:
         self.policy = self.current.policy
         self.ruling: Ruling = policies.judge(self.policy, effect)
         self.holders = Holders(self.run)
-        self.approvals = list(effect.approvals.order_by("pk"))
+        self.approvals = rows.select(Approval, "effect_id = %s ORDER BY id", effect.pk)
         self.open = next((each for each in self.approvals if each.state in Approval.OPEN), None)
         self.cover: leasing.Cover | None = None
         self.consent: _Consent | None = None
@@ -159,9 +159,9 @@ class _Question:
             or halts.obstacle(run, effect.tool)
         ):
             raise _Stop(wait)
-        twins = Effect.objects.filter(run=run, digest=effect.digest, state__in=["started", "uncertain", "conflict"])
-        if (twin := twins.exclude(pk=effect.pk).values_list("name", flat=True).first()) is not None:
-            raise _Stop(Wait("reconciling", f"This repeats {twin}, which is not resolved yet."))
+        twins = "run_id = %s AND digest = %s AND id <> %s AND state IN ('started', 'uncertain', 'conflict')"
+        if (twin := rows.first(Effect, twins, run.pk, effect.digest, effect.pk)) is not None:
+            raise _Stop(Wait("reconciling", f"This repeats {twin.name}, which is not resolved yet."))
 
     def _check_lease(self) -> None:
         if self.ruling.risk == "read":

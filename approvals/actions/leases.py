@@ -14,7 +14,7 @@ from approvals.models import Lease, Use
 from approvals.policy import Currency, Policy, Seconds
 from rienda.contracts import Closed, Positive
 from rienda.money import Money, spelt
-from runs import access, resources
+from runs import access, resources, rows
 from runs.actions import effects
 from runs.actors import Actor
 from runs.changes import Change, acting_on, update
@@ -48,7 +48,7 @@ def first_terms(tool: str, covered: list[str], lease_seconds: int | None, policy
 def issue_first(change: Change, policy: Policy) -> None:
     """From the contract, in the owner's name. A tool that ever had a lease gets no other this way."""
     run, contract = change.run, change.run.contract
-    had = {tool for tools in Lease.objects.filter(run=run).values_list("tools", flat=True) for tool in tools}
+    had = {tool for lease in rows.select(Lease, "run_id = %s", run.pk) for tool in lease.tools}
     declared = run.definition.spec["tools"]
     for tool in contract.tools:
         risk = policy.risk(tool, declared[tool]["risk"]) if tool in declared else "read"
@@ -119,7 +119,7 @@ def use(lease: Lease, effect: Effect) -> None:
     currency = lease.currency if lease.currency or lease.uses else effect.currency
     amount = effect.amount if effect.amount is not None and effect.currency == currency else Decimal(0)
     update(lease, uses=lease.uses + 1, amount_used=lease.amount_used + amount, currency=currency)
-    Use.objects.create(effect=effect, lease=lease)
+    rows.insert(rows.new(Use, effect_id=effect.pk, lease_id=lease.pk))
 
 
 def revoke(lease_id: int, *, actor: Actor, reason: str = "") -> tuple[Lease, list[Effect]]:
@@ -185,10 +185,11 @@ def _revoke(change: Change, leases: list[Lease], reason: str) -> list[Effect]:
 
 def _create(change: Change, terms: Terms, risk: str, issuer: User, role: str, reason: str = "") -> Lease:
     assert terms.seconds is not None
-    lease = Lease.objects.create(
-        run=change.run,
+    lease = rows.new(
+        Lease,
+        run_id=change.run.pk,
         risk=risk,
-        issuer=issuer,
+        issuer_id=issuer.pk,
         issuer_role=role,
         progress_count=change.run.progress_count,
         position=change.length + 1,
@@ -197,6 +198,7 @@ def _create(change: Change, terms: Terms, risk: str, issuer: User, role: str, re
         expires_at=change.now + timedelta(seconds=terms.seconds),
         **dict(terms) | {"currency": terms.currency.upper()},
     )
+    rows.insert(lease)
     limits = {"max_uses": lease.max_uses, "max_amount": None if lease.max_amount is None else spelt(lease.max_amount)}
     about = {"issuer": issuer.username, "resources": lease.resources, "expires_at": lease.expires_at.isoformat()}
     _note(change, lease, "lease.issued", reason=reason, **about, **limits)

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
 
 from approvals import policy_file
 from approvals.models import PolicyVersion
 from approvals.policy import Policy, Ruling
-from runs import access
+from runs import access, rows
 from runs.actors import Actor
 from runs.changes import changing_deployment, wake_runs
 from runs.models import Agent, Effect
@@ -35,10 +35,8 @@ _DEFAULT = Current(0, Policy())
 
 
 def current(agent_id: int) -> Current:
-    latest = (
-        PolicyVersion.objects.filter(agent_id=agent_id).order_by("-version").values_list("version", "document").first()
-    )
-    return Current(latest[0], Policy.model_validate(latest[1])) if latest else _DEFAULT
+    latest = rows.first(PolicyVersion, "agent_id = %s ORDER BY version DESC", agent_id)
+    return Current(latest.version, Policy.model_validate(latest.document)) if latest else _DEFAULT
 
 
 def current_of(agent_ids: set[int]) -> dict[int, Current]:
@@ -69,7 +67,9 @@ def save(agent: Agent, policy: Policy, *, actor: Actor, based_on: int | None = N
             agent=agent, version=version, document=document, by=str(actor), created_at=record.now
         )
         record.record("policy.saved", agent=agent, version=version, policy=document)
-        wake_runs(agent.runs.filter(reason_code__in=["approval", "lease", "effect_uncertain"]), record.now)
+        # A claimed run may have asked the gate already, and be about to wait.
+        waiting = Q(reason_code__in=["approval", "lease", "effect_uncertain"]) | Q(claim_expires_at__isnull=False)
+        wake_runs(agent.runs.filter(waiting), record.now)
     return Current(version, policy)
 
 

@@ -1,6 +1,7 @@
 """An agent asks for an effect by name. Asking again is the same request, a replacement, or a conflict."""
 
 from approvals.actions import requests
+from runs import rows
 from runs.actions import effects
 from runs.changes import Change, update
 from runs.intents import Intent
@@ -20,7 +21,7 @@ def propose(
 ) -> tuple[Effect, bool]:
     """The effect of that name, and whether it is new. `asked_digest` comes from `intents.asked_digest`."""
     change.require_live()
-    effect = Effect.objects.filter(run=change.run, name=name).first()
+    effect = rows.first(Effect, "run_id = %s AND name = %s", change.run.pk, name)
     if effect is None:
         return effects.create(change, name, intent, asked_digest=asked_digest, why=why, executor=executor), True
     if problem := clash(effect, asked_digest):
@@ -55,7 +56,8 @@ def refuse(change: Change, effect: Effect, reason: str) -> None:
         effects.deny(change, effect, reason, "check")
 
 
-def withdraw_all(change: Change, why: str, **where: int) -> None:
-    for effect in Effect.objects.filter(run=change.run, state="proposed", **where).order_by("pk"):
-        requests.close_all(change, "withdrawn", why, effect=effect)
-        effects.withdraw(change, effect, why)
+def withdraw_all(change: Change, why: str, *, attempted_too: bool = True) -> None:
+    for effect in rows.select(Effect, "run_id = %s AND state = 'proposed' ORDER BY id", change.run.pk):
+        if attempted_too or not effect.attempt:
+            requests.close_all(change, "withdrawn", why, effect=effect)
+            effects.withdraw(change, effect, why)

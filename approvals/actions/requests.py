@@ -6,7 +6,7 @@ from typing import Any
 from approvals import cards
 from approvals.models import Approval, Scope
 from approvals.policy import Policy, Ruling
-from runs import moves
+from runs import moves, rows
 from runs.actions import effects
 from runs.changes import Change, update
 from runs.models import Effect
@@ -75,7 +75,8 @@ def end_scopes(change: Change, why: str, **where: Any) -> None:
 def tidy(change: Change) -> datetime | None:
     """Record what has expired or lost its purpose. Gives the moment at which the next approval expires."""
     limits = []
-    for approval in Approval.objects.filter(run=change.run, state__in=["pending", "approved"]).select_related("effect"):
+    for approval in rows.select(Approval, "run_id = %s AND state IN ('pending', 'approved')", change.run.pk):
+        approval.effect = rows.get(Effect, approval.effect_id)
         if approval.effect.settled:
             close(change, approval, "withdrawn", NOT_NEEDED)
         elif approval.standing(change.now) == "expired":

@@ -31,12 +31,12 @@ def rewind(run_id: int, checkpoint: int | str | None, *, actor: Actor, reason: s
         kept = list(staying_done(run, target))
         change.record("run.rewound", checkpoint=target and target.name, reason=reason, kept=[each.pk for each in kept])
         Effect.objects.filter(pk__in=[each.pk for each in kept]).update(kept=True)
-        for rows in (run.steps, run.checkpoints, run.artifacts):
-            rows.filter(position__gt=position).update(superseded=True)
+        for made in (run.steps, run.checkpoints, run.artifacts):
+            made.filter(position__gt=position).update(superseded=True)
         if run.reason_code == "dependency_changed":
             Step.objects.filter(run=run, name=run.reason_about["step"]).update(superseded=True)
         requests.close_all(change, "withdrawn", "The run was rewound.")
-        proposals.withdraw_all(change, "The run was rewound.", attempt=0)
+        proposals.withdraw_all(change, "The run was rewound.", attempted_too=False)
         requests.end_scopes(change, "The run was rewound.")
         # So that asking for them again makes new proposals, which need new approvals.
         Effect.objects.filter(run=run, state="withdrawn", attempt=0).update(asked_digest="")

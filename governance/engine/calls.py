@@ -9,7 +9,7 @@ from governance.engine import effects, steps
 from governance.engine.replay import Outcome, Replay
 from rienda.errors import InvalidArguments
 from rienda.failures import Failure
-from runs import intents, limits
+from runs import intents, limits, rows
 from runs.calls import ToolCall, within
 from runs.connections import Connections
 from runs.intents import Intent
@@ -29,7 +29,7 @@ def call(replay: Replay, name: str, given: rienda.Tool, arguments: dict[str, Any
     effect = replay.effects.get(name)
     if effect is not None and (effect.attempt or effect.matches(asked.digest)):
         return effects.restate(replay, asked)
-    draft = Step(name=name, kind="read", tool=tool.name, inputs=steps.digests(arguments))
+    draft = rows.new(Step, name=name, kind="read", tool=tool.name, inputs=steps.digests(arguments))
     old = steps.stored(replay, draft)
     if old is not None and (known := steps.outcome(replay, old, tool.handling.retries)):
         return known

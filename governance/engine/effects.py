@@ -7,7 +7,7 @@ from approvals.actions import gate, proposals, requests
 from governance.engine import boundaries, dependencies, exceptions, recovery, resuming, sending
 from governance.engine.replay import Outcome, Replay, Unwind
 from rienda.failures import Failure, classify
-from runs import artifacts, intents, payloads
+from runs import artifacts, intents, payloads, rows
 from runs.actions import findings, holds, outcomes
 from runs.actions.claims import DATABASE_AWAY
 from runs.calls import ToolCall, within
@@ -56,7 +56,7 @@ def restate(replay: Replay, asked: Asked) -> Outcome | Wait:
             "quarantined", "The agent's code changed under the same version, and waits where it did not before."
         )
     if effect.kept and not replay.unproven:
-        replay.go_on(lambda change: proposals.replayed(change, Effect.objects.get(pk=effect.pk)))
+        replay.go_on(lambda change: proposals.replayed(change, rows.get(Effect, effect.pk)))
         effect.kept = False
     if effect.settled:
         return _outcome(effect)
@@ -92,7 +92,7 @@ def _ask_gate(replay: Replay, effect: Effect) -> gate.Verdict:
     def work(change: Change) -> gate.Verdict:
         if not replay.current(change.run):
             raise Unwind
-        return gate.advance(change, Effect.objects.get(pk=effect.pk), None)
+        return gate.advance(change, rows.get(Effect, effect.pk), None)
 
     return replay.write(work, gate=True)
 
@@ -119,7 +119,7 @@ def _attempt(
         if known is None:
             effect, _ = proposals.propose(change, asked.name, intent, asked_digest=asked.digest, why=asked.why)
         else:
-            effect = Effect.objects.get(pk=known.pk)
+            effect = rows.get(Effect, known.pk)
             if (effect.digest, effect.state, effect.attempt) != (known.digest, known.state, known.attempt):
                 # A reviewer edited it, or someone settled it, while we looked.
                 return gate.advance(change, effect, None)

@@ -18,7 +18,7 @@ from rienda.failures import describe
 from rienda.loop import resolve
 from rienda.parameters import explain
 from rienda.protocols import Cost
-from runs import limits, payloads, registry, workdirs
+from runs import limits, payloads, registry, rows, workdirs
 from runs.actions import checkpoints
 from runs.actions import steps as stored_steps
 from runs.actions.claims import DATABASE_AWAY, ClaimLost
@@ -108,7 +108,7 @@ class HostedRun:
             inputs = steps.digests({str(number): value for number, value in enumerate(args, 1)} | kwargs)
             self._tab = Tab()
             try:
-                draft = Step(name=name, kind="step", inputs=inputs)
+                draft = rows.new(Step, name=name, kind="step", inputs=inputs)
                 return steps.run_step(self.replay, draft, partial(self._in_step, function, args, kwargs), self._tab)
             finally:
                 self._tab = None

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from approvals.actions import ending, gate, requests
+from approvals.models import Halt
 from runs.actions import claims
 from runs.changes import Change
 from runs.models import Effect
@@ -11,7 +12,10 @@ from runs.reasons import CODES, Wait
 
 
 def park(change: Change, wait: Wait | None, others: Iterable[Wait] = (), *, again: bool = False) -> None:
-    """`wait` is what stopped the agent, and `others` what its other proposals wait for. `again` wakes it at once."""
+    """`wait` is what stopped the agent, and `others` what its other proposals wait for. `again` wakes it at once.
+
+    The change shares the gate.
+    """
     run = change.run
     if run.finished:
         return
@@ -24,6 +28,11 @@ def park(change: Change, wait: Wait | None, others: Iterable[Wait] = (), *, agai
             ending.finish(change)
             return
         change.wake(until)
+    others = list(others)
+    # A read meets a halt outside any change, so a lift may have come and gone without finding the run waiting.
+    halts = [each.about.get("halt") for each in [wait, *others] if each and each.code == "halted"]
+    if halts and Halt.objects.filter(pk__in=halts, lifted_at__isnull=False).exists():
+        change.wake()
     # Something changed during the pass, so what it found may be out of date.
     woken = run.wake_at is not None and run.wake_at <= change.now
     if wait is not None and run.may_work:

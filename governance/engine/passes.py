@@ -8,11 +8,11 @@ from governance.engine import agent, boundaries, parking, recovery, resuming
 from governance.engine.host import Host
 from governance.engine.hosted import wait_for
 from governance.engine.replay import Replay, Unwind
-from runs import limits, registry, workdirs
+from runs import limits, registry, rows, workdirs
 from runs.actions import agents, claims, workers
 from runs.actions.claims import Claim, ClaimLost
 from runs.changes import Change
-from runs.models import Run
+from runs.models import Agent, Definition, Run
 from runs.reasons import Wait
 
 log = logging.getLogger(__name__)
@@ -20,8 +20,8 @@ log = logging.getLogger(__name__)
 
 def advance(host: Host, run_id: int) -> bool:
     """Whether this worker made a pass. It is safe to call for any run, at any time, any number of times."""
-    run = claims.persistently(Run.objects.select_related("agent", "definition").filter(pk=run_id).first)
-    if run is None or run.finished or host.stopping or _is_for_another_worker(host, run):
+    run = claims.persistently(lambda: _due(run_id))
+    if run is None or host.stopping or _is_for_another_worker(host, run):
         return False
     claim = claims.take(run_id, actor=host.actor, contact=run.agent.kind != "external")
     if claim is None:
@@ -39,6 +39,14 @@ def advance(host: Host, run_id: int) -> bool:
     return True
 
 
+def _due(run_id: int) -> Run | None:
+    """Without a lock, so that a repeated message costs little."""
+    run = rows.first(Run, "id = %s AND (wake_at IS NOT NULL OR claim_expires_at IS NOT NULL)", run_id)
+    if run is not None:
+        run.agent, run.definition = rows.get(Agent, run.agent_id), rows.get(Definition, run.definition_id)
+    return run
+
+
 def _is_for_another_worker(host: Host, run: Run) -> bool:
     loaded, version = registry.loaded.get(run.agent.name), run.definition.version
     if run.agent.kind != "hosted" or (loaded is not None and loaded.agent.version == version):
@@ -51,7 +59,9 @@ def _pass(host: Host, claim: Claim, seen: Run) -> None:
     try:
         run = claim.run
         run.agent = seen.agent
-        definition = seen.definition if seen.definition_id == run.definition_id else run.definition
+        if seen.definition_id == run.definition_id:
+            run.definition = seen.definition
+        definition = run.definition
         external = run.agent.kind == "external"
         code = None if external else registry.code(run.agent.kind, run.agent.name, definition)
         if run.started_at is not None:
@@ -86,7 +96,7 @@ def _pass(host: Host, claim: Claim, seen: Run) -> None:
         else:
             parking.park(change, wait, replay.waits.values() if replay else (), again=again)
 
-    claim.write(park)
+    claim.write(park, gate=True)
     if claim.run.reason_code:
         boundaries.reached("waiting", claim.run.pk, claim.run.reason_code)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn, TypeVar
 
 from governance.engine.host import SLICE_SECONDS, Host
-from runs import payloads, registry
+from runs import payloads, registry, rows
 from runs.actions import agents
 from runs.actions.claims import DATABASE_AWAY, Claim, ClaimLost
 from runs.calls import Flight, ToolCall
@@ -45,9 +45,11 @@ class Replay:
         self.host, self.claim, self.code = host, claim, code
         self.run_id = claim.run.pk
         self.connections = Connections()
-        self.steps = {step.name: step for step in Step.objects.filter(run_id=self.run_id, superseded=False)}
-        self.effects = {effect.name: effect for effect in Effect.objects.filter(run_id=self.run_id)}
-        self.checkpoints = {each.name: each for each in Checkpoint.objects.filter(run_id=self.run_id, superseded=False)}
+        # A run that has not begun has stored nothing.
+        begun, live = claim.run.started_at is not None, "run_id = %s AND NOT superseded"
+        self.steps = {each.name: each for each in rows.select(Step, live, self.run_id)} if begun else {}
+        self.effects = {each.name: each for each in rows.select(Effect, "run_id = %s", self.run_id)} if begun else {}
+        self.checkpoints = {each.name: each for each in rows.select(Checkpoint, live, self.run_id)} if begun else {}
         self.named: set[str] = set()
         # Of the proposals that wait, by name.
         self.waits: dict[str, Wait] = {}
@@ -74,11 +76,11 @@ class Replay:
     def rewound(self, run: Run) -> bool:
         return run.generation != self._basis[0]
 
-    def write(self, work: Callable[[Change], Value], *, gate: bool = False) -> Value:
+    def write(self, work: Callable[[Change], Value], *, gate: bool = False, adds_only: bool = False) -> Value:
         if threading.get_ident() == self.thread:
-            return self.claim.write(work, gate=gate)
+            return self.claim.write(work, gate=gate, adds_only=adds_only)
         # From an async step: Django refuses queries on an event loop's thread.
-        flight = Flight(lambda: self.claim.write(work, gate=gate))
+        flight = Flight(lambda: self.claim.write(work, gate=gate, adds_only=adds_only))
         flight.done.wait()
         value: Value = Outcome(flight.value, flight.error).get()
         return value
@@ -148,7 +150,7 @@ class Replay:
             try:
                 if news:
                     self.claim.write(report)
-                ended = Run.objects.filter(pk=self.run_id, ending__isnull=False).exists()
+                ended = rows.scalar("SELECT ending IS NOT NULL FROM runs_run WHERE id = %s", self.run_id)
             except (ClaimLost, *DATABASE_AWAY):
                 ended = False
             call.cancelled = call.cancelled or ended or self.claim.lost

@@ -4,9 +4,9 @@ from typing import Any
 
 from governance.engine import dependencies
 from governance.engine.replay import Replay, Unwind
-from runs import artifacts, registry, specs, workdirs
+from runs import artifacts, registry, rows, specs, workdirs
 from runs.connections import MissingConnection
-from runs.models import Definition, Run
+from runs.models import Artifact, Definition, Run
 from runs.reasons import Wait
 
 
@@ -34,10 +34,10 @@ def incompatibility(run: Run, definition: Definition, code: registry.Loaded | No
 def check(replay: Replay) -> dict[str, Any]:
     """Gives what was checked, for the record, or unwinds. The agent's code has passed `incompatibility`."""
     run, agent = replay.run, replay.code.agent
-    held = list(run.artifacts.filter(superseded=False).values_list("sha256", "name"))
-    for sha256, name in held:
-        if fault := artifacts.fault(sha256):
-            raise Unwind(lost_artifact(sha256, f"The artifact {name} {fault}."))
+    held = rows.select(Artifact, "run_id = %s AND NOT superseded", run.pk)
+    for artifact in held:
+        if fault := artifacts.fault(artifact.sha256):
+            raise Unwind(lost_artifact(artifact.sha256, f"The artifact {artifact.name} {fault}."))
     if run.has_workdir and not workdirs.path(run.uid).is_dir():
         detail = "The run's working folder is gone. Put it back and resume, or resume to go on with an empty one."
         raise Unwind(Wait("missing_data", detail, about={"workdir": True}))

@@ -8,7 +8,7 @@ from governance.engine import boundaries
 from governance.engine.host import Host
 from governance.engine.replay import Replay
 from rienda.failures import Failure, classify
-from runs import payloads
+from runs import payloads, rows
 from runs.actions import checkpoints, claims, outcomes
 from runs.actions.outcomes import Report
 from runs.calls import Flight, ToolCall, timed_out
@@ -63,11 +63,11 @@ def send(replay: Replay, tool: rienda.Tool, effect: Effect, attempt: Attempt, co
 
 def _recording(attempt: Attempt, report: Report, running: bool, seconds: float) -> Callable[[Change], Effect]:
     def work(change: Change) -> Effect:
-        locked = Attempt.objects.select_related("effect").get(pk=attempt.pk)
-        outcomes.record(change, locked.effect, locked, report, ended=change.now + claims.term() if running else None)
+        effect, ended = rows.get(Effect, attempt.effect_id), change.now + claims.term() if running else None
+        outcomes.record(change, effect, rows.get(Attempt, attempt.pk), report, ended=ended)
         change.run.crashes, change.run.activity = 0, ""
         checkpoints.count_work(change, seconds)
-        return locked.effect
+        return effect
 
     return work
 

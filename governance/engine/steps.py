@@ -177,7 +177,7 @@ def store(replay: Replay, draft: Step, artifact: rienda.Artifact | None = None, 
         steps.attach(change, artifact)
         steps.record(change, draft, old=old, replayed=replay.named, spent=spent, seconds=seconds)
 
-    replay.write(work)
+    replay.write(work, adds_only=old is None and artifact is None)
     if replay.rewound(replay.run):
         raise Unwind
     replay.steps[draft.name] = draft

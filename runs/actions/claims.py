@@ -11,7 +11,7 @@ from typing import TypeVar
 from django.conf import settings
 from django.db import InterfaceError, OperationalError, connection
 
-from runs import clock
+from runs import clock, rows
 from runs.actions import ledger, outcomes
 from runs.actors import Actor
 from runs.changes import Change, changing_run
@@ -73,29 +73,55 @@ class Claim:
         before, self._counted = self._counted, self.now()
         return max((self._counted - before).total_seconds(), 0)
 
-    def write(self, work: Callable[[Change], Value], *, gate: bool = False) -> Value:
-        """Make a change under the claim. If a commit fails `work` runs again, so it must read what it changes."""
+    def write(self, work: Callable[[Change], Value], *, gate: bool = False, adds_only: bool = False) -> Value:
+        """Make a change under the claim. If a commit fails `work` runs again, so it must read what it changes.
+
+        With `adds_only`, `work` promises to make no query: it only sets the run's fields, records events and adds rows.
+        """
         with self._writing:
             self._writes += 1
-            return self._write(work, gate, f"{self.epoch}.{self._writes}")
+            token = f"{self.epoch}.{self._writes}"
+            results: list[Value] = []
+            if adds_only and self._write_unlocked(lambda change: results.append(work(change)), token):
+                return results[-1]
+            self._write(lambda change: results.append(work(change)), gate, token)
+            return results[-1]
 
-    def _write(self, work: Callable[[Change], Value], gate: bool, token: str) -> Value:
-        results: list[Value] = []
+    def _write_unlocked(self, work: Callable[[Change], None], token: str) -> bool:
+        change = Change(rows.copy(self.run), self.actor, self.now())
+        self._sign(change, token)
+        work(change)
+        try:
+            if not change.flush_if_unchanged():
+                return False
+        except DATABASE_AWAY:
+            # The token will show whether it went through.
+            connection.close()
+            return False
+        self.run = change.run
+        return True
 
-        def commit() -> Value:
+    def _sign(self, change: Change, token: str) -> None:
+        change.run.last_write = token
+        if self._contact:
+            change.run.contact_at = change.now
+
+    def _write(self, work: Callable[[Change], None], gate: bool, token: str) -> None:
+        def commit() -> None:
             with changing_run(self.run.pk, self.actor, gate=gate) as change:
-                run = change.run
+                run, read = change.run, (change.now, time.monotonic())
                 # Equal if the last try did commit, and only its acknowledgement was lost.
                 if run.last_write != token:
                     if run.epoch != self.epoch or not run.claimed(change.now):
                         raise ClaimLost
-                    run.last_write, run.contact_at = token, change.now if self._contact else run.contact_at
-                    results.append(work(change))
-            self.run, self._read = run, (change.now, time.monotonic())
-            return results[-1]
+                    self._sign(change, token)
+                    if run.definition_id == self.run.definition_id:
+                        run.agent, run.definition = self.run.agent, self.run.definition
+                    work(change)
+            self.run, self._read = run, read
 
         try:
-            return persistently(commit)
+            persistently(commit)
         except (ClaimLost, *DATABASE_AWAY) as error:
             self.lost = True
             raise ClaimLost from error

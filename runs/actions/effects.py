@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from runs import intents, moves, payloads
+from runs import intents, moves, payloads, rows
 from runs.actions import holds, ledger
 from runs.changes import Change, update
 from runs.intents import Intent
@@ -23,8 +23,9 @@ def note(change: Change, effect: Effect, kind: str, /, **data: Any) -> int:
 
 
 def create(change: Change, name: str, intent: Intent, *, asked_digest: str, why: str, executor: str) -> Effect:
-    effect = Effect.objects.create(
-        run=change.run,
+    effect = rows.new(
+        Effect,
+        run_id=change.run.pk,
         name=name,
         key=intents.key(change.run, name),
         position=change.length + 1,
@@ -35,6 +36,7 @@ def create(change: Change, name: str, intent: Intent, *, asked_digest: str, why:
         created_at=change.now,
         **_content(change, intent, None),
     )
+    rows.insert(effect)
     note(change, effect, "effect.proposed", digest=effect.digest, repeat_of=effect.repeat_of_id)
     return effect
 
@@ -100,8 +102,9 @@ def begin(
     number = effect.attempt + 1
     data = {"attempt": number, "digest": effect.digest} | authority
     move(change, effect, "started", "effect.started", data, attempt=number, started_at=effect.started_at or change.now)
-    return Attempt.objects.create(
-        effect=effect,
+    attempt = rows.new(
+        Attempt,
+        effect_id=effect.pk,
         number=number,
         by=str(change.actor),
         start_id=start_id,
@@ -109,6 +112,7 @@ def begin(
         started_at=change.now,
         abandoned_at=silent_at,
     )
+    return rows.insert(attempt)
 
 
 def may_predate_restore(change: Change, effect: Effect) -> bool:
@@ -137,9 +141,7 @@ def presume_sent(change: Change, effect: Effect) -> None:
 
 
 def _content(change: Change, intent: Intent, effect: Effect | None) -> dict[str, Any]:
-    twins = Effect.objects.filter(run=change.run, digest=intent.digest).exclude(state="withdrawn")
-    if effect is not None:
-        twins = twins.exclude(pk=effect.pk)
+    twins = "SELECT max(id) FROM runs_effect WHERE run_id = %s AND digest = %s AND state <> 'withdrawn' AND id <> %s"
+    repeat_of = rows.scalar(twins, change.run.pk, intent.digest, effect.pk if effect else 0)
     names = ("tool", "text", "digest", "amount", "currency", "cost", "headline", "handling")
-    repeat_of = twins.order_by("pk").values_list("pk", flat=True).last()
     return {name: getattr(intent, name) for name in names} | {"repeat_of_id": repeat_of}

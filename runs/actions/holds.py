@@ -6,8 +6,8 @@ from datetime import timedelta
 from functools import partial
 
 from django.db import transaction
-from django.db.models import F
 
+from runs import rows
 from runs.changes import Change, update, wake_runs
 from runs.models import Effect, Resource
 from runs.reasons import Wait
@@ -19,19 +19,24 @@ _RECHECK = timedelta(seconds=30)
 
 def turns(names: Iterable[str]) -> Turns:
     """Read these before observing, and give them to `moved`."""
-    return dict(Resource.objects.filter(pk__in=_digests(names)).values_list("pk", "turn"))
+    digests = _digests(names)
+    return (
+        {row.pk: row.turn for row in rows.select(Resource, f"digest IN ({rows.marks(digests)})", *digests)}
+        if digests
+        else {}
+    )
 
 
 def lock(effect: Effect) -> list[Resource]:
     digests = _digests(effect.resources)
-    if not digests:
-        return []
-    Resource.objects.bulk_create([Resource(digest=digest) for digest in digests], ignore_conflicts=True)
+    if digests:
+        values = ", ".join(["(%s, 0, '[]')"] * len(digests))
+        rows.run(f"INSERT INTO runs_resource (digest, turn, waiters) VALUES {values} ON CONFLICT DO NOTHING", digests)
     return _locked(digests)
 
 
-def obstacle(change: Change, effect: Effect, rows: list[Resource]) -> Wait | None:
-    taken = next((row for row in rows if row.holder_id not in (None, effect.pk)), None)
+def obstacle(change: Change, effect: Effect, held: list[Resource]) -> Wait | None:
+    taken = next((row for row in held if row.holder_id not in (None, effect.pk)), None)
     if taken is None:
         return None
     update(taken, waiters=sorted({*taken.waiters, effect.run_id}))
@@ -40,27 +45,32 @@ def obstacle(change: Change, effect: Effect, rows: list[Resource]) -> Wait | Non
     return Wait("resource", detail, change.now + _RECHECK, {"holder": taken.holder_id})
 
 
-def moved(rows: list[Resource], before: Turns) -> bool:
+def moved(held: list[Resource], before: Turns) -> bool:
     """Whether an effect has finished on any of them since."""
-    return any(row.turn != before.get(row.pk, 0) for row in rows)
+    return any(row.turn != before.get(row.pk, 0) for row in held)
 
 
-def take(effect: Effect, rows: list[Resource]) -> None:
-    if rows:
-        Resource.objects.filter(pk__in=[row.pk for row in rows]).update(holder=effect)
+def take(effect: Effect, held: list[Resource]) -> None:
+    for row in held:
+        update(row, holder_id=effect.pk)
 
 
 def release(change: Change, effect: Effect) -> None:
-    rows = [row for row in _locked(_digests(effect.resources)) if row.holder_id == effect.pk]
-    if not rows:
-        return
-    Resource.objects.filter(pk__in=[row.pk for row in rows]).update(holder=None, waiters=[], turn=F("turn") + 1)
-    if waiters := {run_id for row in rows for run_id in row.waiters}:
+    waiters: set[int] = set()
+    for row in _locked(_digests(effect.resources)):
+        if row.holder_id == effect.pk:
+            waiters.update(row.waiters)
+            update(row, holder_id=None, waiters=[], turn=row.turn + 1)
+    if waiters:
         transaction.on_commit(partial(wake_runs, waiters, change.now), robust=True)
 
 
 def _locked(digests: list[str]) -> list[Resource]:
-    return list(Resource.objects.select_for_update().filter(pk__in=digests).order_by("pk"))
+    return (
+        rows.select(Resource, f"digest IN ({rows.marks(digests)}) ORDER BY digest", *digests, lock=True)
+        if digests
+        else []
+    )
 
 
 def _digests(names: Iterable[str]) -> list[str]:

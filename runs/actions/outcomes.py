@@ -29,8 +29,7 @@ class Report:
 def record(change: Change, effect: Effect, attempt: Attempt, report: Report, *, ended: datetime | None = None) -> None:
     """The reply to the attempt in hand. `ended` is when it was, or will be, abandoned, if that is not now."""
     assert effect.state == "started" and effect.attempt == attempt.number
-    update(attempt, ended_at=change.now, abandoned_at=ended or change.now)
-    _apply(change, effect, attempt, report, "reply")
+    _apply(change, effect, attempt, report, "reply", ended_at=change.now, abandoned_at=ended or change.now)
 
 
 def record_late(change: Change, effect: Effect, attempt: Attempt, report: Report) -> None:
@@ -117,11 +116,11 @@ def fail(change: Change, effect: Effect, failure: Failure) -> None:
     ledger.settle(change, ledger.of_effect(effect.name), effect.name, None, used=False)
 
 
-def _apply(change: Change, effect: Effect, attempt: Attempt, report: Report, known_by: str) -> None:
+def _apply(change: Change, effect: Effect, attempt: Attempt, report: Report, known_by: str, **times: datetime) -> None:
     failure = report.failure
     error = payloads.error(failure) if failure else None
     known = "" if report.outcome == "uncertain" else known_by
-    update(attempt, outcome=report.outcome, known_by=known, error=error or attempt.error)
+    update(attempt, outcome=report.outcome, known_by=known, error=error or attempt.error, **times)
     if failure is None:
         assert report.result is not None
         succeed(change, effect, report.result, known_by, report.spent)

@@ -664,6 +664,10 @@ class Migration(migrations.Migration):
             model_name="effect",
             index=models.Index(fields=["state", "run"], name="effect_by_state"),
         ),
+        migrations.AddIndex(
+            model_name="effect",
+            index=models.Index(condition=models.Q(("kept", True)), fields=["run"], name="effect_kept"),
+        ),
         migrations.AddConstraint(
             model_name="effect",
             constraint=models.UniqueConstraint(fields=("run", "name"), name="effect_name_once"),

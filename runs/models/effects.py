@@ -83,6 +83,7 @@ class Effect(models.Model):
         indexes = (
             models.Index(fields=["run", "digest"], name="effect_repeats"),
             models.Index(fields=["state", "run"], name="effect_by_state"),
+            models.Index(fields=["run"], condition=Q(kept=True), name="effect_kept"),
         )
 
     def __str__(self) -> str:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 else:
     _Text = models.Field
 
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+
 
 class JsonText(_Text):
     """JSON kept as text, since `jsonb` reorders keys and rewrites numbers. None is NULL."""
@@ -24,7 +26,7 @@ class JsonText(_Text):
         return None if value is None else json.loads(value)
 
     def get_prep_value(self, value: Any) -> str | None:
-        return None if value is None else json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+        return None if value is None else _ENCODER.encode(value)
 
 
 class DecimalText(_Text):

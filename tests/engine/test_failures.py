@@ -9,7 +9,7 @@ from django.db import OperationalError, connections
 
 from approvals.actions import resuming
 from rienda import NotApplied, ToolFailed, agent, tool
-from runs import clock, seals
+from runs import clock, rows, seals
 from runs.actions import claims
 from tests.support.shop import Shop
 
@@ -102,19 +102,23 @@ def test_losing_the_connection_at_each_write_repeats_no_call_and_rows_agree_with
     shop = Shop(risk="low", look_up=False)
     expected = world.events(world.start(shop.agent, {"orders": ["calm"]}))
     database = connections["default"]
-    commit = database._commit
     countdown = [-1]
 
-    def failing_commit():
-        countdown[0] -= 1
-        if countdown[0] != 0:
-            return commit()
-        if committed:
-            commit()
-        database.connection.close()
-        raise OperationalError("The server closed the connection unexpectedly")
+    def failing(commit):
+        def counted(*args):
+            countdown[0] -= 1
+            if countdown[0] != 0:
+                return commit(*args)
+            if committed:
+                commit(*args)
+            database.connection.close()
+            raise OperationalError("The server closed the connection unexpectedly")
 
-    monkeypatch.setattr(database, "_commit", failing_commit)
+        return counted
+
+    monkeypatch.setattr(database, "_commit", failing(database._commit))
+    # On PostgreSQL a step is one statement, which commits by itself.
+    monkeypatch.setattr(rows, "insert_if", failing(rows.insert_if))
     for write in itertools.count(1):
         run = world.create(shop.agent, {"orders": [str(write)]})
         countdown[0] = write
