@@ -144,7 +144,7 @@ class _Table:
         self.database = database
 
     def load(self, values: Sequence[Any]) -> Any:
-        row = self.model.__new__(self.model)
+        row: Any = object.__new__(self.model)
         fields = row.__dict__
         fields.update(zip(self.columns, values, strict=True))
         for name, convert, column in self.converters:

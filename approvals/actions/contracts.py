@@ -154,6 +154,13 @@ def check_input(definition: Definition, given: dict[str, Any]) -> dict[str, Any]
         raise Invalid("invalid_input", f"The input does not fit the agent. {error}", "input") from None
 
 
+def input_digest(agent: Agent, given: dict[str, Any]) -> str:
+    """What a new run with this input would have as its own, once defaults are filled in."""
+    assert agent.definition is not None
+    storable(given, "input")
+    return canonical.digest(_input(agent, agent.definition, given))
+
+
 def _request(fields: dict[str, Any]) -> Request:
     storable(fields.get("input"), "input")
     for name in ("objective", "expected_outcome", "tools", "resources"):
@@ -222,7 +229,7 @@ def _contract(
         raise Invalid(
             "invalid_input", "The contract contains a connection's secret. Tools get those from the connection."
         )
-    settled = {"input": given, "tools": tools, "resources": covered, "budget": Budget(**budget)}
+    settled: dict[str, Any] = {"input": given, "tools": tools, "resources": covered, "budget": Budget(**budget)}
     return Contract(owner=owner.username, **dict(request) | settled)
 
 

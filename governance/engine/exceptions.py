@@ -12,8 +12,8 @@ def store(error: Exception) -> dict[str, Any]:
     arguments: Any = error.args
     with suppress(Exception):
         # An OSError's file name, for one, is not among its `args`.
-        kind, reduced = error.__reduce__()[:2]
-        arguments = reduced if kind is type(error) else arguments
+        recipe = error.__reduce__()
+        arguments = recipe[1] if recipe[0] is type(error) else arguments
     attributes = {name: value for name, value in vars(error).items() if not name.startswith("__")}
     parts = {"made_with": list(arguments), "args": list(error.args), "attributes": attributes}
     return {
@@ -35,7 +35,7 @@ def rebuild(stored: dict[str, Any]) -> Exception:
     parts = values.decode(stored["parts"])
     for make in (lambda: kind(*parts["made_with"]), lambda: kind.__new__(kind)):
         with suppress(Exception):
-            error: Exception = make()  # type: ignore[no-untyped-call]
+            error: Exception = make()
             error.args = tuple(parts["args"])
             vars(error).update(parts["attributes"])
             str(error)

@@ -30,7 +30,7 @@ def park(change: Change, wait: Wait | None, others: Iterable[Wait] = (), *, agai
         change.wake(until)
     others = list(others)
     # A read meets a halt outside any change, so a lift may have come and gone without finding the run waiting.
-    halts = [each.about.get("halt") for each in [wait, *others] if each and each.code == "halted"]
+    halts = [each.about["halt"] for each in [wait, *others] if each and each.code == "halted"]
     if halts and Halt.objects.filter(pk__in=halts, lifted_at__isnull=False).exists():
         change.wake()
     # Something changed during the pass, so what it found may be out of date.

@@ -156,7 +156,7 @@ def keep(replay: Replay, draft: Step, result: payloads.Payload | None = None, ta
     """Store a final outcome, and give it as a replay would."""
     if result is not None:
         draft.state, draft.stored_result, draft.result_digest = "done", result.stored, result.digest
-    store(replay, draft, result and result.artifact, tab)
+    store(replay, draft, result.artifact if result else None, tab)
     boundaries.reached("after_record", replay.run_id, draft.name)
     known = outcome(replay, draft)
     assert known is not None
@@ -165,7 +165,7 @@ def keep(replay: Replay, draft: Step, result: payloads.Payload | None = None, ta
 
 def store(replay: Replay, draft: Step, artifact: rienda.Artifact | None = None, tab: Tab | None = None) -> None:
     """Work that was done is stored even if the run was paused meanwhile, but not if it was rewound."""
-    old, spent = replay.steps.get(draft.name), tab and tab.spent
+    old, spent = replay.steps.get(draft.name), tab.spent if tab else None
     seconds = replay.working_seconds(tab if isinstance(tab, ToolCall) else None)
     draft.by_verifier = replay.verifying
 

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 _running: "Worker | None" = None
 
 
-@app.task(name=nudges.TASK)  # type: ignore[untyped-decorator]
+@app.task(name=nudges.TASK)
 def advance(run_id: int) -> None:
     if _running is not None:
         _running.advance(run_id)

@@ -10,7 +10,7 @@ from runs.models.fields import JsonText
 ROLES = ("viewer", "owner", "reviewer", "admin")
 
 
-def role_permissions(model: str) -> list[tuple[str, str]]:
+def role_permissions(model: str) -> list[tuple[str, Any]]:
     return [(f"{role}_of_{model}", f"Is {role} of the {model}") for role in ROLES]
 
 

@@ -139,7 +139,7 @@ class Effect(models.Model):
     @property
     def reason(self) -> dict[str, Any] | None:
         wait = self.wait
-        return wait and reasons.shown(wait.code, wait.detail, wait.about)
+        return reasons.shown(wait.code, wait.detail, wait.about) if wait else None
 
 
 class Attempt(models.Model):
