@@ -138,6 +138,10 @@ class Approval(models.Model):
         limit = {"pending": self.decide_by, "approved": self.use_by}.get(self.state)
         return "expired" if limit is not None and limit <= now else self.state
 
+    @property
+    def withdrawable(self) -> bool:
+        return self.state == "approved" or (self.state == "used" and self.effect.state in ("proposed", "uncertain"))
+
 
 class Vote(models.Model):
     approval = models.ForeignKey(Approval, models.CASCADE, related_name="votes")

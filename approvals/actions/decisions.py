@@ -86,8 +86,7 @@ def withdraw(approval_id: int, *, actor: Actor, reason: str = "") -> Approval:
     seen = access.one(access.of_runs(actor, Approval), pk=approval_id)
     with acting_on(seen.run_id, actor, "reviewer", "admin") as change:
         approval = Approval.objects.select_related("effect").get(pk=approval_id)
-        reusable = approval.state == "used" and approval.effect.state in ("proposed", "uncertain")
-        if approval.state != "approved" and not reusable:
+        if not approval.withdrawable:
             raise Conflict("not_withdrawable", f"This approval is {approval.state}, so it cannot be withdrawn.")
         requests.close(change, approval, "withdrawn", _taken_back(actor, reason))
         change.wake()

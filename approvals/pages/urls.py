@@ -1,3 +1,11 @@
-from django.urls import URLPattern, URLResolver
+from django.urls import path
 
-urlpatterns: list[URLPattern | URLResolver] = []
+from approvals.pages import approval_page, inbox_page
+
+urlpatterns = [
+    path("", inbox_page.inbox_page),
+    path("approvals/<int:id>", approval_page.approval_page),
+    path("approvals/<int:id>/approve", approval_page.approve),
+    path("approvals/<int:id>/deny", approval_page.deny),
+    path("approvals/<int:id>/withdraw", approval_page.withdraw),
+]
