@@ -1,11 +1,12 @@
 """Who hears of a message. Asked when it enters the outbox, and again just before each attempt to send it."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from functools import cached_property
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
 from approvals import inbox
 from governance.notifications import kinds
@@ -36,7 +37,7 @@ class Audience:
             for destination in Destination.objects.filter(enabled=True).select_related("person")
         ]
         if settings.RIENDA_SENDS_MAIL:
-            found += [Delivery(lane=EMAIL, user=user, to=user.username) for user in self._people.values()]
+            found += [Delivery(lane=EMAIL, user=user, to=user.username) for user in self._candidates.values()]
         return [delivery for delivery in found if not self.objection(delivery)]
 
     def objection(self, delivery: Delivery) -> str:
@@ -55,7 +56,7 @@ class Audience:
                 return "The destination no longer follows this agent."
             wanted &= set(destination.kinds)
         if user is not None:
-            if user.pk not in self._people:
+            if not self._concerns(user):
                 return "They may no longer see it, or it is no longer theirs to act on."
             preference = preference_of(user)
             if destination is None and not user.email:
@@ -80,34 +81,37 @@ class Audience:
             )
         return False
 
-    @cached_property
-    def _people(self) -> dict[int, User]:
-        return {user.pk: user for user in self._concerned()}
+    def _concerns(self, user: User) -> bool:
+        if user.pk not in self._candidates:
+            return False
+        if self.message.kind == kinds.ESCALATED and "reviewer" not in access.roles(user, self.run):
+            # One who may only look can still fetch a reviewer.
+            return True
+        return self.message.kind not in kinds.ASK_FOR_A_DECISION or self._may_decide(user)
 
-    def _concerned(self) -> list[User]:
+    @cached_property
+    def _candidates(self) -> dict[int, User]:
+        return {user.pk: user for user in self._holders()}
+
+    def _holders(self) -> Iterable[User]:
         kind, run = self.message.kind, self.run
         if kind in (kinds.REQUESTED, kinds.REMINDER):
-            return self._reviewers()
+            return access.holders(run, "reviewer", without_group=self._spared_group())
         if kind == kinds.ESCALATED:
             rule = escalation_of(run.agent_id)
-            members = access.holders(run).filter(groups=rule.group_id) if rule else User.objects.none()
-            # One who may only look can still fetch a reviewer. One who has voted has done their part.
-            return [user for user in members if "reviewer" not in access.roles(user, run) or self._may_decide(user)]
+            return access.holders(run).filter(groups=rule.group_id) if rule else []
         owner = access.holders(run).filter(pk=run.owner_id)
         if kind == kinds.FINISHED:
-            return list(owner)
+            return owner
         return [*owner, *access.holders(run, "admin" if self.message.data.get("code") == "lease" else "owner")]
 
-    def _reviewers(self) -> list[User]:
+    def _spared_group(self) -> int | None:
         """Those who review only through the fallback group are left in peace, if anyone else was given the role."""
         rule = escalation_of(self.run.agent_id)
-        spared = rule.group_id if rule else None
-        if spared and not self._deciders(access.holders(self.run, "reviewer", superusers=False, without_group=spared)):
-            spared = None
-        return self._deciders(access.holders(self.run, "reviewer", without_group=spared))
-
-    def _deciders(self, reviewers: QuerySet[User]) -> list[User]:
-        return [user for user in reviewers if self._may_decide(user)]
+        if rule is None:
+            return None
+        others = access.holders(self.run, "reviewer", superusers=False, without_group=rule.group_id)
+        return rule.group_id if any(map(self._may_decide, others)) else None
 
     def _may_decide(self, user: User) -> bool:
         return inbox.approvals(user, self.now).filter(pk=self.message.approval_id or 0).exists()
