@@ -5,9 +5,11 @@ from typing import Any
 
 import rienda
 from rienda import canonical
+from runs import secrets
 from runs.actions import checkpoints, ledger
 from runs.actors import Actor
 from runs.changes import Change, acting_on, update
+from runs.connections import Connections
 from runs.models import Artifact, Effect, Step
 from runs.refusals import Conflict, Invalid, words
 
@@ -91,6 +93,10 @@ def answer(run_id: int, text: str, *, actor: Actor, name: str | None = None, rea
         if question is None or name not in (None, question.name):
             raise Conflict("no_question", "The run is not waiting for this answer any more.")
         text = words(text, "answer", required=True)
+        Connections()  # Reading them tells redaction of every secret.
+        if secrets.redact(text) != text:
+            said = "The answer contains a connection's secret. Tools get those from the connection."
+            raise Invalid("invalid_input", said, "answer")
         choices = question.arguments["choices"]
         if choices:
             chosen = next((choice for choice in choices if choice.strip() == text), None)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from governance.builtin import providers
 from governance.builtin.actions import define_agent
 from governance.connectors.actions import save_connection
 from runs.actions import steps
@@ -48,3 +49,9 @@ class Desk:
 def desk(world):
     with ModelServer() as model:
         yield Desk(world, model)
+
+
+@pytest.fixture(autouse=True)
+def fresh_model_clients():
+    """A kept client could still be connected to an earlier test's server, if a port comes round again."""
+    providers._client.cache_clear()
