@@ -113,7 +113,7 @@ class Approval(models.Model):
     replaces = models.OneToOneField("self", models.SET_NULL, null=True, related_name="replaced_by")
     requested_at = models.DateTimeField()
     decide_by = models.DateTimeField()
-    decided_at = models.DateTimeField(null=True)
+    decided_at = models.DateTimeField(null=True, db_index=True)
     use_by = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
     ended_why = models.TextField(default="")

@@ -46,6 +46,8 @@ class Config(BaseModel):
     database_url: str | None = None
     redis_url: str | None = None
     currency: str = "USD"
+    retention_days: Annotated[int, Field(ge=1, le=36500)] | None = None
+    metrics_token: str | None = Field(default=None, min_length=16)
 
     claim_seconds: Seconds = 10.0
     sweep_seconds: Seconds = 0.5

@@ -5,12 +5,13 @@ import os
 import secrets
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from django.core.exceptions import ImproperlyConfigured
 
 DATABASE_FILE = "rienda.sqlite3"
+RESTORING_FILE = "restore.unfinished"
 
 
 def make(home: Path) -> None:
@@ -47,4 +48,17 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
     """Hold a lock that dies with the process. Without `wait`, raise BlockingIOError if another has it."""
     with path.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+
+
+@contextmanager
+def sole_server(home: Path) -> Iterator[None]:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locked(home / "server.lock", wait=False))
+        except BlockingIOError:
+            raise ImproperlyConfigured(
+                f"Another Rienda server is already using {home}. Stop it, or give this one another "
+                "RIENDA_HOME. To run several servers, set RIENDA_DATABASE_URL and RIENDA_REDIS_URL."
+            ) from None
         yield

@@ -5,7 +5,7 @@ import ipaddress
 import socket
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 
 from django.conf import settings
 from django.core.management import CommandError
@@ -26,7 +26,7 @@ class ServerCommand(lifetime.LongRunningCommand):
     @contextmanager
     def prepared(self) -> Iterator[None]:
         # The home comes first: a server that will be refused must not migrate or register under the one that runs.
-        with _sole_server() if settings.RIENDA_EMBEDDED else nullcontext(), super().prepared():
+        with home.sole_server(settings.RIENDA_HOME) if settings.RIENDA_EMBEDDED else nullcontext(), super().prepared():
             yield
 
 
@@ -64,19 +64,6 @@ def _port(text: str) -> int:
     if not text.isdecimal() or int(text) > 65535:
         raise ArgumentTypeError("should be a number from 0 to 65535")
     return int(text)
-
-
-@contextmanager
-def _sole_server() -> Iterator[None]:
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(home.locked(settings.RIENDA_HOME / "server.lock", wait=False))
-        except BlockingIOError:
-            raise CommandError(
-                f"Another Rienda server is already using {settings.RIENDA_HOME}. Stop it, or give this one another "
-                "RIENDA_HOME. To run several servers, set RIENDA_DATABASE_URL and RIENDA_REDIS_URL."
-            ) from None
-        yield
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -27,6 +27,8 @@ RIENDA_CONCURRENCY = _config.concurrency
 RIENDA_REQUESTS_PER_MINUTE = _config.requests_per_minute
 RIENDA_CURRENCY = _config.currency
 RIENDA_URL = _config.url or "http://127.0.0.1:8000"
+RIENDA_RETENTION_DAYS = _config.retention_days
+RIENDA_METRICS_TOKEN = _config.metrics_token
 RIENDA_NUDGES = True
 
 DEBUG = _config.debug

@@ -61,6 +61,8 @@ class RiendaCommand(BaseCommand):
     def prepared(self) -> Iterator[None]:
         """Wraps `handle`. Override it to do something before the start-up, or instead of it."""
         prepare_home()
+        if (settings.RIENDA_HOME / home.RESTORING_FILE).exists():
+            raise CommandError("A restore into this home did not finish. Run `rienda restore` again.")
         with naming_the_database():
             schema.ensure()
         self.load_agents()

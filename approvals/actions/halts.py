@@ -9,7 +9,7 @@ from approvals.models import Halt
 from runs import access
 from runs.actions import effects
 from runs.actors import Actor
-from runs.changes import changing_deployment, update, wake_runs
+from runs.changes import Record, changing_deployment, update, wake_runs
 from runs.models import Agent, Effect, Run
 from runs.refusals import Conflict, Invalid, storable, words
 
@@ -21,11 +21,15 @@ def halt(*, actor: Actor, reason: str, agent: Agent | None = None, tool: str = "
         reason = words(reason, "reason", required=True)
         if tool:
             _check_tool(agent, tool)
-        made = Halt.objects.create(agent=agent, tool=tool, reason=reason, by=str(actor), created_at=record.now)
-        covered = ({"run__agent": agent} if agent else {}) | ({"tool": tool} if tool else {})
-        flying = effects.in_flight(**covered)
-        ids = [effect.pk for effect in flying]
-        record.record("halt.placed", agent=agent, halt=made.pk, tool=tool, reason=reason, in_flight=ids)
+        return place(record, reason, agent, tool)
+
+
+def place(record: Record, reason: str, agent: Agent | None = None, tool: str = "") -> tuple[Halt, list[Effect]]:
+    made = Halt.objects.create(agent=agent, tool=tool, reason=reason, by=str(record.actor), created_at=record.now)
+    covered = ({"run__agent": agent} if agent else {}) | ({"tool": tool} if tool else {})
+    flying = effects.in_flight(**covered)
+    ids = [effect.pk for effect in flying]
+    record.record("halt.placed", agent=agent, halt=made.pk, tool=tool, reason=reason, in_flight=ids)
     return made, flying
 
 

@@ -26,7 +26,7 @@ class Migration(migrations.Migration):
                 ("card", runs.models.fields.JsonText()),
                 ("requested_at", models.DateTimeField()),
                 ("decide_by", models.DateTimeField()),
-                ("decided_at", models.DateTimeField(null=True)),
+                ("decided_at", models.DateTimeField(db_index=True, null=True)),
                 ("use_by", models.DateTimeField(null=True)),
                 ("ended_at", models.DateTimeField(null=True)),
                 ("ended_why", models.TextField(default="")),

@@ -7,5 +7,6 @@ DUTIES: list[tuple[str, float]] = [
     ("governance.notifications.outbox.take_up", 1),
     ("governance.notifications.sending.send_due", 1),
     ("governance.notifications.outbox.forget_old", 3600),
+    ("governance.operations.retention.prune_by_setting", 3600),
     ("governance.accounts.rechecks.ask_about_due", 2),
 ]

@@ -21,7 +21,7 @@ from runs import nudges
 from runs.actions import claims, workers
 
 # How long `stop` waits for the calls in hand. One that takes longer is recovered as after a crash.
-STOP_SECONDS = 100
+STOP_SECONDS = 75
 # How long the sweep leaves alone a run that this worker could not take.
 _LEAVE_SECONDS = 2
 
@@ -65,6 +65,7 @@ class Worker:
     def stop(self) -> None:
         """Each pass ends at its next call, and wakes its run for another worker."""
         self.host.stopping = True
+        log.info("The worker is stopping, once it has finished the calls in hand.")
         state.should_stop = 0
         give_up = time.monotonic() + STOP_SECONDS
         while self._advancing and time.monotonic() < give_up:

@@ -1,67 +1,17 @@
 """Real workers, killed and frozen, against a target that counts what it receives."""
 
-import json
 import os
-from collections import Counter
-from pathlib import Path
 
 import pytest
 from celery import Celery
 from redis import Redis
 
-from approvals.actions import contracts
 from approvals.models import Approval
-from runs import clock, nudges
+from runs import nudges
 from runs.models import Event, Run
 from tests.support.services import wait_until
 
 POINTS = ["before_call", "after_start", "in_flight", "after_success", "after_record"]
-
-
-class Stage:
-    def __init__(self, deployment, cast):
-        self.deployment, self.cast = deployment, cast
-        deployment.agents.append(Path(__file__).with_name("crash_agents.py"))
-        # No claim lapses by itself, however slow the machine. `kill` ends them.
-        deployment.environment["RIENDA_CLAIM_SECONDS"] = 600
-
-    def begin(self, **variables):
-        engine = self.deployment.start_engine(**variables)
-        self.cast.cast_on("sender")
-        return engine
-
-    def start(self, *calls, **more):
-        fields = {"input": {"calls": [list(call) for call in calls], **more}}
-        return contracts.start("sender", fields, **self.cast.by(self.cast.owner))[0]
-
-    def held(self, *names):
-        wait_until(
-            lambda: all((self.deployment.folder / f"held {name}").exists() for name in names), f"{names} to be held"
-        )
-
-    def release(self):
-        (self.deployment.folder / "release").touch()
-
-    def kill(self):
-        self.deployment.engine.kill()
-        Run.objects.exclude(claimed_by="").update(claim_expires_at=clock.now())
-
-    def reach(self, run, state):
-        wait_until(lambda: self.cast.state(run) == state, f"run {run.pk} to be {state}")
-
-    @property
-    def ledger(self):
-        path = self.deployment.folder / "ledger.jsonl"
-        return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
-
-    @property
-    def received(self):
-        return Counter(line["name"] for line in self.ledger)
-
-
-@pytest.fixture
-def stage(deployment, cast):
-    return Stage(deployment, cast)
 
 
 def test_a_kill_at_each_point_gives_one_effect_with_a_look_up_and_at_most_one_without(stage):
