@@ -21,6 +21,7 @@ class Shop:
         @tool(**{"resource": "order:{order}", "amount": "amount", "currency": "EUR"} | options)
         def refund(call: Call, order: str, amount: Decimal, note: str = "") -> dict:
             self.calls.append((call.key, call.attempt))
+            self.arriving("refund", call.key, {"order": order, "amount": str(amount), "note": note})
             scripted = self.script.pop(0) if self.script else None
             if isinstance(scripted, BaseException):
                 raise scripted
@@ -51,6 +52,9 @@ class Shop:
 
         refunds.verify(lambda run, result: True)
         self.get_order, self.refund, self.agent = get_order, refund, refunds
+
+    def arriving(self, tool, key, arguments):
+        """A test may replace this, to hear of each call as the target gets it."""
 
     def find(self, key):
         return next((made for made in self.refunds if made["key"] == key), None)
