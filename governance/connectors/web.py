@@ -88,7 +88,7 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
 
 def failure(reply: Reply, *, changes: bool) -> Exception:
     """What to raise for an answer that is not a success."""
-    cause: Cause = cause_of_status(reply.status) if reply.status >= 400 else "bug"  # type: ignore[assignment]
+    cause: Cause = cause_of_status(reply.status) if reply.status >= 400 else "bug"
     said = f"The service answered {reply.said()}"
     if reply.status < 400:
         said += f" (a redirect to {reply.headers.get('location', 'nowhere')}, which was not followed)"

@@ -4,11 +4,17 @@ import math
 from dataclasses import dataclass
 
 from rienda import canonical
-from rienda.errors import NotApplied
+from rienda.errors import Cause, NotApplied
 
 TRANSIENT = frozenset({"timeout", "unavailable", "rate_limited"})
 
-_BY_STATUS = {401: "unauthorized", 403: "unauthorized", 408: "timeout", 409: "conflict", 412: "conflict"}
+_BY_STATUS: dict[int, Cause] = {
+    401: "unauthorized",
+    403: "unauthorized",
+    408: "timeout",
+    409: "conflict",
+    412: "conflict",
+}
 # Matched against class names, so that any HTTP or database library is understood without importing it.
 _BY_NAME = {
     "Timeout": "timeout",
@@ -31,7 +37,7 @@ class Failure:
     retry_after: float | None = None
 
 
-def cause_of_status(status: int) -> str:
+def cause_of_status(status: int) -> Cause:
     """The cause that an HTTP error status stands for. It does not say whether anything changed."""
     if status == 429:
         return "rate_limited"

@@ -171,7 +171,7 @@ def refused(response: Any) -> NotApplied:
     cause = cause_of_status(response.status_code)
     # The agent's arguments have nothing to do with a session that is refused or lost.
     cause = "unavailable" if cause == "invalid_input" else cause
-    return NotApplied(cause, said, retry_after=web.retry_after(response.headers))  # type: ignore[arg-type]
+    return NotApplied(cause, said, retry_after=web.retry_after(response.headers))
 
 
 @asynccontextmanager
