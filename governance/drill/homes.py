@@ -14,6 +14,7 @@ from approvals.models import PolicyVersion
 from governance import addresses, celery
 from governance.home import DATABASE_FILE
 from runs import keys
+from runs.artifacts import FolderStorage
 from runs.models import Agent, Connection
 
 
@@ -66,6 +67,4 @@ def enter(home: Path) -> None:
     # So long that a stalled machine does not look like a crash. A killed worker's claim is ended when it is seen dead.
     settings.RIENDA_CLAIM_SECONDS = 120
     celery.app.conf.update(celery.configuration(None))
-    folder = {"BACKEND": "runs.artifacts.FolderStorage", "OPTIONS": {"location": home / "artifacts"}}
-    storages.backends["artifacts"] = folder
-    storages._storages.pop("artifacts", None)  # type: ignore[attr-defined]
+    storages._storages["artifacts"] = FolderStorage(location=home / "artifacts")  # type: ignore[attr-defined]

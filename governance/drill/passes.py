@@ -16,7 +16,7 @@ from governance.drill.attendant import Attendant, Stuck, person
 from governance.drill.journal import Boundary, Entry, select
 from governance.drill.processes import Orders, WorkerProcess
 from governance.drill.snapshots import Snapshot
-from runs import clock
+from runs import clock, payloads
 from runs.models import Run
 
 # With --live a target may need the time that an agent sleeps for, so this much of each timer is kept.
@@ -71,13 +71,13 @@ def make(plan: Plan, boundary: Boundary | None = None, linger: float = 0) -> Pas
     run, _ = contracts.start(plan.agent, plan.contract, actor=person("owner"))
     _reset(plan)
     orders = Orders(home, run.agent_id, plan.live, 1, clock.skipped, boundary, linger)
-    shift = _Shift(plan, run.pk)
+    supervisor = _Supervisor(plan, run.pk)
     at_kill, trouble = None, ""
     try:
-        if not shift.supervise(orders):
+        if not supervisor.supervise(orders):
             at_kill = snapshots.take(run.pk)
             Run.objects.filter(pk=run.pk, claim_expires_at__isnull=False).update(claim_expires_at=clock.now())
-            shift.supervise(replace(orders, number=2, skipped=clock.skipped, die_at=None))
+            supervisor.supervise(replace(orders, number=2, skipped=clock.skipped, die_at=None))
     except Stuck as stuck:
         trouble = str(stuck)
     entries = orders.journal.read()
@@ -85,7 +85,7 @@ def make(plan: Plan, boundary: Boundary | None = None, linger: float = 0) -> Pas
     return Pass(boundary, at_kill, snapshots.take(run.pk), entries, recovery, trouble)
 
 
-class _Shift:
+class _Supervisor:
     """Standing by a run and its worker."""
 
     def __init__(self, plan: Plan, run_id: int) -> None:
@@ -160,4 +160,4 @@ def _recovery_seconds(entries: list[Entry]) -> float:
 
 def _last_words(orders: Orders) -> str:
     lines = orders.log.read_text(errors="replace").strip().splitlines() if orders.log.exists() else []
-    return lines[-1][:500] if lines else ""
+    return payloads.sentence(lines[-1], 500) if lines else ""

@@ -47,10 +47,6 @@ class Snapshot:
     gave: dict[str, str]
 
     @property
-    def spent(self) -> bool:
-        return bool(self.cost or self.tokens)
-
-    @property
     def words(self) -> str:
         return f"{self.state} ({self.code}): {self.detail}" if self.code else f"{self.state}. {self.detail}".strip()
 

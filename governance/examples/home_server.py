@@ -14,7 +14,7 @@ from typing import Annotated, Any
 import httpx
 from pydantic import Field
 
-from rienda import Absent, Artifact, Call, Finding, Found, NotApplied, Run, agent, tool
+from rienda import Absent, Artifact, Call, Denied, Finding, Found, GiveUp, NotApplied, Run, agent, tool
 from rienda.failures import cause_of_status
 
 MEGABYTE = 1_000_000
@@ -105,7 +105,10 @@ def home_server(
     run.call("copy", copy_image, image=image)
     run.checkpoint("copied", "The server has the image", evidence=["copy"], next="Write it to the card")
 
-    run.call("write", write_device.options(why=f"The server has the whole image for {hostname}."), image=image)
+    try:
+        run.call("write", write_device.options(why=f"The server has the whole image for {hostname}."), image=image)
+    except Denied as denial:
+        raise GiveUp(f"The card is as it was: {denial.reason}") from None
     run.checkpoint("written", "Wrote the image to the card", evidence=["write"], next="Read the card back")
     return {"hostname": hostname, "sha256": image.sha256}
 

@@ -15,7 +15,7 @@ from email.utils import formatdate
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from rienda import Absent, Artifact, Call, Finding, Found, GiveUp, NotApplied, Run, ToolFailed, agent, tool
+from rienda import Absent, Artifact, Call, Denied, Finding, Found, GiveUp, NotApplied, Run, ToolFailed, agent, tool
 
 # A wheel carries the docs inside its package; a checkout has them at its root.
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -120,14 +120,12 @@ def report(run: Run, folder: str = str(DOCS), to: str = "team@example.com") -> d
     saved = run.call("save", save_report, name=f"report-{run.id}.md", report=file)
     run.checkpoint("written", "Wrote the report", evidence=["read", file], next=f"Email it to {to}")
 
-    message_id = run.call(
-        "send",
-        send_email.options(why="The report is saved, and the objective is to send it."),
-        to=to,
-        subject=title,
-        body=f"{summary}\n\nThe full report is attached.\n",
-        attachment=file,
-    )
+    send = send_email.options(why="The report is saved, and the objective is to send it.")
+    body = f"{summary}\n\nThe full report is attached.\n"
+    try:
+        message_id = run.call("send", send, to=to, subject=title, body=body, attachment=file)
+    except (Denied, ToolFailed) as refusal:
+        raise GiveUp(f"The report is at {saved}, but was not sent: {refusal}") from None
     run.checkpoint("sent", f"Emailed the report to {to}", evidence=["send"])
     return {"saved": saved, "message_id": message_id}
 

@@ -8,6 +8,7 @@ from json import dumps
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
 from django.core.management import CommandError
 
 from governance.accounts import names
@@ -65,8 +66,9 @@ class Command(RiendaCommand):
                 )
             said = "\n".join(visible(problem) for problem in dict.fromkeys(problems))
             raise CommandError(f"The undisturbed run did not complete, so there is nothing to drill.\n{said}")
-        spent = f" Each pass spends about what it did: {end.cost} and {end.tokens:,} tokens." if end.spent else ""
-        self.show(f"It completed. Effects: {len(end.effects)}. Checkpoints: {len(end.checkpoints)}.{spent}")
+        self.show(f"It completed. Effects: {len(end.effects)}. Checkpoints: {len(end.checkpoints)}.")
+        if end.cost or end.tokens:
+            self.show(f"Each pass spends about {end.cost} {settings.RIENDA_CURRENCY} and {end.tokens:,} tokens.")
         return made
 
     def disturbed(self, plan: Plan, undisturbed: Pass, boundaries: list[Boundary]) -> list[verdicts.Verdict]:
