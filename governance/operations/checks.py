@@ -88,7 +88,7 @@ def signing_keys() -> Iterator[Finding]:
     if latest is not None and latest.sealed["public_key"] not in public:
         yield (
             "failed",
-            f"The latest receipt was signed by a key that is not in {settings.RIENDA_KEYS}. Every host needs the same keys.",
+            f"The latest receipt was signed by a key that is not in {settings.RIENDA_KEYS}. Hosts must share keys.",
         )
     else:
         yield "ok", f"Receipts are signed by {public[-1]}."

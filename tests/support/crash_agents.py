@@ -1,6 +1,6 @@
 """Agents for real worker processes. Their target is a file in the working folder, with one line for each request.
 
-A worker stops for good at each point that `HOLD` names, after leaving a file to say so, so that a test can kill it there.
+With `HOLD` set, a call stops at the point that its name gives, and leaves a file to say so. A test can kill it there.
 """
 
 import json
