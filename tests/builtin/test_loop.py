@@ -260,3 +260,20 @@ def test_a_tool_cannot_hide_a_control_or_have_a_name_that_providers_refuse(world
     assert world.state(desk.start(script)) == "completed"
     assert sorted(desk.last.texts("tool")) == ["a.b", "finish", "x" * 100]
     assert all(len(name) <= 64 and "." not in name for name in desk.last.tools)
+
+
+@pytest.mark.sqlite
+def test_a_changed_schema_quarantines_live_runs_but_not_new_ones(world, desk):
+    def offering(kind):
+        schema = {"type": "object", "properties": {"order": {"type": kind}}}
+        tools = [tool(lambda call, order: order, name="track", schema=schema, risk="read")]
+        world.add(agent(lambda run: None, name="courier", tools=tools))
+
+    offering("string")
+    desk.define("agent/courier/track")
+    live = desk.start([says("Ready?")])
+    offering("integer")
+    desk.answer(live, "Yes.")
+    assert world.state(live) == "blocked: quarantined"
+    assert world.state(desk.start([calls("track", order=7), FINISH])) == "completed"
+    assert desk.last.texts("tool") == ["7"]
