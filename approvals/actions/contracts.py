@@ -30,7 +30,7 @@ class Request(Closed):
 
     objective: Words = ""
     input: dict[str, Any] = {}
-    tools: list[str] | None = None
+    tools: Annotated[list[str], Field(max_length=10_000)] | None = None
     resources: Patterns | None = None
     budget: Budget = Budget()
     stop: Stop = Stop()

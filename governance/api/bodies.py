@@ -26,7 +26,7 @@ class Body(BaseModel):
         if not isinstance(data, dict):
             return data
         fields = cls.model_fields
-        # Each unknown field would cost an error of its own, and a body can hold a million.
+        # A few are enough to name the cause.
         unknown = [name for name in data if name not in fields][:10]
         given = [name for name in fields if name in data and (data[name] is not None or _takes_null(cls, name))]
         return {name: data[name] for name in given + unknown}

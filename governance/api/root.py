@@ -7,6 +7,8 @@ from ninja import NinjaAPI, Swagger
 from ninja.errors import HttpError, ValidationError
 
 from governance.api import bodies, callers, problems
+from rienda.parameters import MAX_PROBLEMS, explain
+from runs.refusals import Invalid
 
 DESCRIPTION = """Start and steer runs, decide approvals, and manage authority.
 
@@ -23,6 +25,12 @@ _REFUSED = {
 class Api(NinjaAPI):
     def get_openapi_operation_id(self, operation: Any) -> str:
         return str(operation.view_func.__name__)
+
+    def validation_error_from_error_contexts(self, error_contexts: list[Any]) -> ValidationError:
+        for context in error_contexts:
+            if context.pydantic_validation_error.error_count() > MAX_PROBLEMS:
+                raise Invalid("invalid_input", explain(context.pydantic_validation_error))
+        return super().validation_error_from_error_contexts(error_contexts)
 
     def get_openapi_schema(self, *args: Any, **kwargs: Any) -> Any:
         schema = super().get_openapi_schema(*args, **kwargs)

@@ -5,12 +5,16 @@ import dataclasses
 import inspect
 import typing
 from collections.abc import Callable
+from itertools import islice
 from typing import Annotated, Any
 
 import pydantic
 
 from rienda import canonical, values
 from rienda.errors import DefinitionError, InvalidArguments, UnfitValue
+
+# pydantic lists all of its errors or none, and a million of them take most of a gigabyte.
+MAX_PROBLEMS = 10_000
 
 
 class Parameters:
@@ -56,7 +60,7 @@ class Parameters:
             self._validator = kind(self.schema, registry=referencing.Registry())
         given: dict[str, Any] = values.plain(values.encode(arguments))
         try:
-            error = jsonschema.exceptions.best_match(self._validator.iter_errors(given))
+            error = jsonschema.exceptions.best_match(islice(self._validator.iter_errors(given), 100))
             if error is not None:
                 raise InvalidArguments(_problem(error.absolute_path, error.message[:500]))
             for name, rule in self.schema.get("properties", {}).items():
@@ -151,6 +155,8 @@ _KIND = inspect.Parameter
 
 def explain(error: pydantic.ValidationError) -> str:
     """A validation error as sentences that name each field."""
+    if error.error_count() > MAX_PROBLEMS:
+        return f"{error.error_count():,} values have the wrong type or are not expected."
     problems = [_problem(item["loc"], item["msg"].removeprefix("Value error, ")) for item in error.errors()[:10]]
     return canonical.storable(" ".join(problems))
 

@@ -77,8 +77,7 @@ def test_bad_text_and_numbers_anywhere_else_are_refused_too(world, api, begin):
     assert Event.objects.count() == events
 
 
-@pytest.mark.parametrize("escaped", [True, False])
-def test_good_input_reaches_the_tool_unchanged(world, api, escaped):
+def test_good_input_reaches_the_tool_unchanged(world, api):
     received = []
     given = {
         "integers": [2**63 - 1, -(2**63), 2**64 - 1, 2**53 + 1, 0],
@@ -98,8 +97,9 @@ def test_good_input_reaches_the_tool_unchanged(world, api, escaped):
         return run.call("deliver", deliver, payload=payload)
 
     world.add(courier)
-    root, body = api(world.root), {"agent": "courier", "input": {"payload": given}}
-    run = ok(root.post("/runs", json.dumps(body, ensure_ascii=escaped).encode()), 201)
+    root, body = api(world.root), {"agent": "courier", "key": "k", "input": {"payload": given}}
+    run = ok(root.post("/runs", json.dumps(body, ensure_ascii=False).encode()), 201)
+    assert ok(root.post("/runs", body))["id"] == run["id"], "With escapes it is the same request."
     world.work()
     assert world.state(Run.objects.get()) == "waiting: approval"
     (card,) = root.items("/approvals")

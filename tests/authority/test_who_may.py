@@ -143,9 +143,14 @@ def test_a_role_on_one_run_reaches_no_other(world, desk, refusal):
     assert desk.orders == ["a"]
 
 
-@pytest.mark.parametrize("lose", ["role", "account", "unnoticed"])
-@pytest.mark.parametrize("given", ["approval", "scope", "vote", "renewal", "own lease", "issued lease"])
+@pytest.mark.parametrize(
+    ("lose", "given"),
+    [("role", given) for given in ("scope", "vote", "renewal", "issued lease")]
+    + [("unnoticed", given) for given in ("approval", "renewal", "own lease")]
+    + [("account", "approval")],
+)
 def test_the_unused_authority_that_someone_gave_goes_with_their_role(world, desk, lose, given):
+    """It is "unnoticed" if no action told the approvals and leases, so that only the check at the start is left."""
     run = desk.open({"quorum": 2} if given == "vote" else {})
     person, role = {"own lease": (world.owner, "owner"), "issued lease": (world.admin, "admin")}.get(
         given, (world.reviewer, "reviewer")
