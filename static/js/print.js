@@ -1,3 +1,0 @@
-"use strict";
-
-document.getElementById("print").addEventListener("click", () => window.print());
