@@ -7,6 +7,7 @@ from django import forms
 from django.conf import settings
 
 from approvals.actions import contracts
+from approvals.arguments import same
 from approvals.policy import Policy
 from governance.steering.fields import Count, Words
 from rienda.contracts import Budget, Contract, Stop
@@ -54,7 +55,9 @@ class ContractForm(forms.Form):
         usual = contracts.default_tools(definition)
         blank = {"tools": usual, "resources": "\n".join(policy.resources)} | _STOP
         super().__init__(data, initial=_initial(contract) if contract else blank, use_required_attribute=False)
-        self.input = SchemaForm(definition.spec["schema"], data, value=contract and contract.input, prefix="input")
+        self.input = SchemaForm(
+            definition.spec["schema"], data, value=contract.input if contract else {}, prefix="input"
+        )
         # The fields that the reader has come for.
         self.wanted: set[str] = set()
         self._input_before = contract and contract.input
@@ -87,7 +90,7 @@ class ContractForm(forms.Form):
                 asked.setdefault(_NESTED[name], {})[name] = _STOP.get(name) if value in (None, "") else value
             elif name in contracts.Request.model_fields:
                 asked[name] = value
-        if not only_changes or repr(self.input.value) != repr(self._input_before):
+        if not only_changes or not same(self.input.value, self._input_before):
             asked["input"] = self.input.value
         return asked
 

@@ -139,7 +139,7 @@ def _confirmed(
     def show() -> HttpResponse:
         run = visible_run(request, id)
         context = {"run": run, "form": form, "flying": effects.in_flight(run_id=id), "at": f"/runs/{id}/artifacts/"}
-        return render(request, f"runs/{verb}.html", context)
+        return render(request, f"runs/{verb}.html", context | {"conflicts": run.effects.filter(state="conflict")})
 
     def do() -> Any:
         return action(id, actor=person(request.user), **form.cleaned_data)

@@ -15,9 +15,10 @@ from governance.steering.controls import steered
 from governance.steering.fields import Words
 from runs import access
 from runs.actors import person
-from runs.models import Agent, Run
+from runs.models import Agent, Definition, Run
 from runs.pages.frame import PageRequest, act, page
 from runs.pages.lookup import position
+from runs.pages.schema_forms import SchemaForm
 from runs.refusals import Conflict
 
 SHOWN_ALIKE = 5
@@ -100,6 +101,9 @@ def amend(request: PageRequest, id: int) -> HttpResponse:
     policy = policies.current(run.agent_id).policy
     form = AmendForm(request.POST if request.method == "POST" else None, _definition_for(run), policy, run.contract)
     form.initial["revision"] = run.revision
+    if run.undoes_id is not None:
+        # It works from the effect that it undoes, and has none of the agent's input.
+        form.input = SchemaForm({"type": "object"}, form.data if form.is_bound else None, value={})
     form.wanted = _FIELDS_FOR.get(run.reason_code, set())
     if run.started_at is not None:
         del form.fields["start_at"]
@@ -119,9 +123,9 @@ def amend(request: PageRequest, id: int) -> HttpResponse:
     return act(request, revise, to=f"/runs/{id}", done=done, form=form, show=show) if form.is_bound else show()
 
 
-def _definition_for(run: Run) -> Any:
+def _definition_for(run: Run) -> Definition:
     """A quarantined run's input must fit the version that it would move to."""
-    return run.agent.definition if run.reason_code == "quarantined" else run.definition
+    return (run.reason_code == "quarantined" and run.agent.definition) or run.definition
 
 
 def _startable(request: PageRequest) -> Agent:

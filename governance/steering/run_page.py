@@ -60,9 +60,10 @@ def _situation(request: PageRequest, run: Run, roles: frozenset[str], now: datet
     """What the sentence, the banner and the controls need."""
     about, on_agent = run.reason_about, access.roles(request.user, run.agent)
     calm = run.reason is not None and run.reason["who"] == "nobody"
+    handling = run.effects.filter(pk=about.get("effect", 0)).values_list("handling", flat=True).first()
     found: dict[str, Any] = {
         "steers": bool(roles & {"owner", "admin"}),
-        "ways": ways_out.ways_out(run, roles),
+        "ways": ways_out.ways_out(run, roles, can_look=bool(handling and "reconcile" in handling["hooks"])),
         "advice": ways_out.ADVICE.get(run.reason_code),
         "tone": "info" if calm else "bad" if run.state == "blocked" else "warn",
         "sees_agent": bool(on_agent),

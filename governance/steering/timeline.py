@@ -1,10 +1,9 @@
 """A page of a run's story, newest first, in a number of queries that does not grow with the run."""
 
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Count, OuterRef, Prefetch, Q, QuerySet, Subquery
+from django.db.models import Count, Max, OuterRef, Prefetch, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from approvals.models import Approval, Vote
@@ -40,7 +39,7 @@ MILESTONES = {
 class Item:
     event: Event
     kind: str = "milestone"
-    # The checkpoint, effect or question; or for a recovery, the record of its resuming.
+    # The checkpoint, effect, question or count of steps; or for a recovery, the record of its resuming.
     subject: Any = None
 
     @property
@@ -57,19 +56,12 @@ class Item:
         return {side: {name: change[side] for name, change in changes.items()} for side in ("was", "is")}
 
 
-@dataclass
+@dataclass(frozen=True)
 class Timeline:
-    items: list[Item] = field(default_factory=list)
-    # The position before which there is more, if there is.
-    older: int | None = None
-    # The steps that no checkpoint has summed up yet, and the position that they follow.
-    loose_steps: int = 0
-    loose_after: int = 0
-    loose_at: datetime | None = None
-
-    @property
-    def oldest(self) -> int:
-        return self.items[-1].event.number if self.items else 0
+    items: list[Item]
+    # The position at which the page ends, and whether there is more before it.
+    oldest: int
+    has_older: bool
 
 
 def read(run: Run, *, view: str = "", before: int | None = None, down_to: int | None = None) -> Timeline:
@@ -90,13 +82,10 @@ def read(run: Run, *, view: str = "", before: int | None = None, down_to: int | 
         for event in shown
         if event.number in subjects or event.kind in MILESTONES
     ]
-    timeline = Timeline(items, shown[-1].number if len(found) > len(shown) else None)
     if before is None and view != "effects":
-        timeline.loose_after = run.checkpoints.order_by("position").values_list("position", flat=True).last() or 0
-        loose = run.steps.filter(position__gt=timeline.loose_after)
-        timeline.loose_steps = loose.count()
-        timeline.loose_at = loose.order_by("position").values_list("created_at", flat=True).last()
-    return timeline
+        items += _loose_steps(run)
+    items.sort(key=lambda item: -item.event.number)
+    return Timeline(items, min(positions, default=0), len(found) > len(shown))
 
 
 def with_decisions(effects: QuerySet[Effect]) -> QuerySet[Effect]:
@@ -124,6 +113,13 @@ def _checkpoints(run: Run) -> QuerySet[Checkpoint]:
     return run.checkpoints.annotate(after=Coalesce(Subquery(previous.values("position")[:1]), 0)).annotate(
         step_count=Subquery(between.values("run").annotate(count=Count("pk")).values("count"))
     )
+
+
+def _loose_steps(run: Run) -> list[Item]:
+    """One item for the steps that no checkpoint has summed up yet, in the place of the latest."""
+    after = run.checkpoints.order_by("position").values_list("position", flat=True).last() or 0
+    loose = run.steps.filter(position__gt=after).aggregate(count=Count("pk"), latest=Max("position"))
+    return [Item(event, "steps", loose | {"after": after}) for event in run.events.filter(number=loose["latest"] or 0)]
 
 
 def _resumptions(run: Run, shown: list[Event]) -> dict[int, Any]:

@@ -49,8 +49,8 @@ class Way:
     post: bool = False
 
 
-def ways_out(run: Run, roles: frozenset[str]) -> list[Way]:
-    """The reason's actions that these roles allow, the likeliest first."""
+def ways_out(run: Run, roles: frozenset[str], *, can_look: bool = False) -> list[Way]:
+    """The reason's actions that these roles allow, the likeliest first. `can_look`: its effect has a look-up."""
     reason = run.reason
     if reason is None:
         return []
@@ -73,6 +73,7 @@ def ways_out(run: Run, roles: frozenset[str]) -> list[Way]:
         known["accept"] = Way("Accept the outcome", f"{here}/accept", _OWNER, post=True)
     if "effect" in reason:
         known["resolve"] = Way("Resolve it", effect, _STEWARD)
+    if can_look:
         known["look_again"] = Way("Look again", f"{effect}/look", _STEWARD, post=True)
     if not rewindable(run):
         del known["rewind"]

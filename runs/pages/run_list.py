@@ -52,6 +52,11 @@ class Filters(forms.Form):
         names = (access.agents(user) | Agent.objects.filter(shared)).order_by("name").values_list("name", flat=True)
         field: Any = self.fields["agent"]
         field.choices = [("", "Any"), *((name, name) for name in names)]
+        for name in ("since", "until"):
+            self.fields[name].widget.attrs["placeholder"] = "3d ago"
+
+    def by_owner_or_date(self) -> bool:
+        return any(self.data.get(name) for name in ("owner", "since", "until"))
 
     def narrow(self, runs: QuerySet[Run]) -> QuerySet[Run]:
         if not self.is_valid():
