@@ -36,6 +36,21 @@ SELECT codename FROM auth_permission WHERE id IN (
     WHERE user_id = %(user)s AND content_object_id = %(run)s
 ) AND EXISTS (SELECT 1 FROM auth_user WHERE id = %(user)s AND is_active)
 """
+# Every page asks this several times, and through the ORM it took two fifths of a page's time.
+_GRANTED = """
+SELECT codename, content_object_id FROM auth_permission JOIN (
+    SELECT permission_id, content_object_id FROM runs_agentuserrole WHERE user_id = %(user)s
+    UNION ALL
+    SELECT permission_id, content_object_id FROM runs_runuserrole WHERE user_id = %(user)s
+    UNION ALL
+    SELECT permission_id, content_object_id FROM runs_agentgrouprole JOIN auth_user_groups USING (group_id)
+    WHERE user_id = %(user)s
+    UNION ALL
+    SELECT permission_id, content_object_id FROM runs_rungrouprole JOIN auth_user_groups USING (group_id)
+    WHERE user_id = %(user)s
+) AS held ON permission_id = auth_permission.id
+WHERE EXISTS (SELECT 1 FROM auth_user WHERE id = %(user)s AND is_active)
+"""
 
 
 def codename(role: str, target: Agent | Run) -> str:
@@ -159,17 +174,13 @@ def _reach(who: Who, any_of: tuple[str, ...], agent_field: str, run_field: str |
         assert isinstance(who, Actor)
         may = who.agent_id is not None and (not any_of or "viewer" in any_of)
         return Q(**{f"{agent_field}__in": [who.agent_id] if may else []})
-    reach = Q(**{f"{agent_field}__in": _granted(user, AgentUserRole, AgentGroupRole, _codenames(any_of, "agent"))})
-    if run_field and (shared := _granted(user, RunUserRole, RunGroupRole, _codenames(any_of, "run"))):
+    # As lists rather than subqueries, so that the database can list runs by the agent's index.
+    granted = rows.run(_GRANTED, {"user": user.pk})
+    reach = Q(**{f"{agent_field}__in": _targets(granted, _codenames(any_of, "agent"))})
+    if run_field and (shared := _targets(granted, _codenames(any_of, "run"))):
         reach |= Q(**{f"{run_field}__in": shared})
     return reach
 
 
-def _granted(user: User, of_users: Any, of_groups: Any, codenames: list[str]) -> list[int]:
-    """As a list rather than a subquery, so that the database can list runs by the agent's index."""
-    own = of_users.objects.filter(user_id=user.pk, user__is_active=True, permission__codename__in=codenames)
-    shared = of_groups.objects.filter(
-        group__user=user.pk, group__user__is_active=True, permission__codename__in=codenames
-    )
-    ids = "content_object_id"
-    return list(own.values_list(ids, flat=True).union(shared.values_list(ids, flat=True)))
+def _targets(granted: list[tuple[Any, ...]], codenames: list[str]) -> list[int]:
+    return sorted({target for name, target in granted if name in codenames})

@@ -1,4 +1,7 @@
+from contextlib import contextmanager
+
 import pytest
+from django.db import connection
 from django.test import Client
 
 import rienda
@@ -28,6 +31,18 @@ def signed_in(user):
 def works(client):
     """Whether the client's session still stands for someone."""
     return client.get("/accounts/").status_code == 200
+
+
+@contextmanager
+def statements():
+    """All the SQL that SQLite runs meanwhile. Django's own capture misses what `runs.rows` sends."""
+    made = []
+    connection.ensure_connection()
+    connection.connection.set_trace_callback(made.append)
+    try:
+        yield made
+    finally:
+        connection.connection.set_trace_callback(None)
 
 
 def kinds():

@@ -1,7 +1,5 @@
 import pytest
 from django.contrib.auth.models import Group
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 from playwright.sync_api import expect
 
 from approvals.actions import decisions
@@ -9,7 +7,7 @@ from governance.accounts import bearer
 from governance.accounts.actions import groups, people, roles, tokens
 from runs import access, registry
 from runs.actions import workers
-from tests.accounts.conftest import HOST, make_agent, signed_in
+from tests.accounts.conftest import HOST, make_agent, signed_in, statements
 from tests.support.browser import audit
 from tests.support.shop import Shop
 
@@ -33,7 +31,6 @@ def grow(world, shop, number):
     return run
 
 
-@pytest.mark.postgresql
 def test_a_page_makes_as_many_queries_for_many_rows_as_for_one(world):
     shop = Shop()
     run = grow(world, shop, 0)
@@ -44,7 +41,7 @@ def test_a_page_makes_as_many_queries_for_many_rows_as_for_one(world):
     asked.append((signed_in(world.root), "/tokens/all"))
 
     def queries(client, address):
-        with CaptureQueriesContext(connection) as made:
+        with statements() as made:
             assert client.get(address).status_code == 200
         return address, len(made)
 

@@ -1,3 +1,4 @@
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -8,9 +9,11 @@ from governance.accounts import bearer
 from governance.accounts.actions import groups, people, roles, tokens
 from runs import access, actors
 from runs.changes import changing_deployment
+from runs.models import ROLES
 from runs.refusals import Conflict, Forbidden, Invalid, NotFound
 from tests.accounts.conftest import HOST, PASSWORD, kinds, make_agent, signed_in, works
 from tests.support.services import wait_until
+from tests.support.shop import Shop
 
 
 def test_names_are_unique_whatever_their_case_or_width(member):
@@ -135,6 +138,28 @@ def test_a_role_comes_and_goes_with_a_grant_a_membership_or_a_group(refunds, mem
         *["group.created", "role.granted", "role.granted", "group.joined", "group.left"],
         *["group.joined", "group.left", "group.deleted", "role.removed"],
     ]
+
+
+def test_lists_agree_with_roles_however_a_role_is_held(world):
+    shop = Shop()
+    run, other = (world.create(shop.agent, {"orders": []}) for _ in range(2))
+    user, group = world.outsider, groups.create("support", actor=HOST)
+    groups.add_member(group, user, actor=HOST)
+
+    def check():
+        for role in ROLES:
+            assert set(access.runs(user, role)) == {it for it in (run, other) if role in access.roles(user, it)}
+            assert access.agents(user, role).exists() == (role in access.roles(user, run.agent))
+
+    for holder, target in itertools.product((user, group), (run, run.agent)):
+        roles.grant(holder, "reviewer", target, actor=HOST)
+        assert run in access.runs(user, "reviewer")
+        check()
+        people.deactivate(user, actor=HOST)
+        check()
+        people.reactivate(user, actor=HOST)
+        roles.remove(holder, "reviewer", target, actor=HOST)
+        check()
 
 
 @pytest.mark.sqlite
