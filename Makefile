@@ -5,13 +5,14 @@ BIN := $(VENV)/bin
 # Python compiles what it imports; compiling every installed module up front takes longer than the install.
 INSTALL := -m pip install --quiet --disable-pip-version-check --no-compile
 
-.PHONY: help demo test lint format constraints
+.PHONY: help demo test lint format screenshots constraints
 
 help:
 	@echo 'make demo         a working tour; pass options as ARGS="--port 8080"'
 	@echo 'make test         every test; or some, with ARGS="tests/platform -k serve"'
 	@echo 'make lint         style, types, import order and templates'
 	@echo 'make format       fix what can be fixed automatically'
+	@echo 'make screenshots  remake the pictures in docs/images'
 	@echo 'make constraints  pin the newest versions that fit pyproject.toml'
 
 demo: $(VENV)/.installed
@@ -30,6 +31,9 @@ lint: $(VENV)/.installed-dev
 format: $(VENV)/.installed-dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+screenshots: $(VENV)/.installed-dev
+	CI=true PICTURES=docs/images $(BIN)/pytest --quiet tests/reviewing/test_pictures.py
 
 constraints:
 	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \

@@ -37,8 +37,8 @@ def deny(request: PageRequest, id: int) -> HttpResponse:
     review, form = for_reviewer(request, id), DecisionForm(request.POST)
 
     def refuse() -> Approval:
-        if not form.cleaned_data["note"]:
-            raise Invalid("invalid_input", "Say why you deny it. The agent is told, and can try another way.", "note")
+        if review.pending and not form.cleaned_data["note"]:
+            raise Invalid("invalid_input", "Say why you deny it.", "note")
         return decisions.deny(id, actor=actors.person(request.user), reason=form.cleaned_data["note"])
 
     return act(request, refuse, to=review.url, form=form, show=lambda: show(request, id, form))

@@ -27,7 +27,7 @@ class IssueForm(ReasonForm):
     """Its fields are named as those of `leases.Terms`, so that a refusal lands on the right one."""
 
     resources = Patterns(help_text="One pattern to a line. A * stands for any text.")
-    seconds = DurationField(label="Lasts", required=False, help_text="Empty: as long as the policy gives.")
+    seconds = DurationField(label="Lasts", required=False)
     max_uses = forms.IntegerField(label="Most uses", required=False, min_value=1)
     max_amount = AmountField(label="Most in total", required=False)
     currency = forms.CharField(required=False, widget=forms.TextInput({"class": "short"}))
@@ -38,12 +38,17 @@ class IssueForm(ReasonForm):
         risks = {tool: policy.risk(tool, declared[tool]["risk"]) for tool in run.contract.tools if tool in declared}
         self.leasable = [tool for tool, risk in risks.items() if risk != "read"]
         waiting = run.effects.filter(state="proposed", reason_code="lease").values_list("tool", flat=True)
+        ticked = self.leasable if len(self.leasable) == 1 else sorted(set(waiting))
         self.fields["tools"] = forms.MultipleChoiceField(
             choices=[(tool, f"{visible(tool)} ({risks[tool]} risk)") for tool in self.leasable],
             widget=forms.CheckboxSelectMultiple,
-            initial=list(waiting),
+            initial=ticked,
         )
-        self.fields["resources"].initial = "\n".join(run.contract.resources)
+        covered = run.contract.resources
+        if len(ticked) == 1:
+            usual = leases.first_terms(ticked[0], covered, run.contract.lease_seconds, policy)
+            self.initial, covered = usual.model_dump(), usual.resources or covered
+        self.initial["resources"] = "\n".join(covered)
 
     def terms(self) -> dict[str, Any]:
         given = {name: value for name, value in self.cleaned_data.items() if name != "reason"}

@@ -21,7 +21,7 @@ class NoteForm(forms.Form):
 
 
 class DecisionForm(NoteForm):
-    note = Note(required=False, help_text="To deny, say why. The agent is told.")
+    note = Note(required=False, help_text="Needed to deny: the agent is told why.")
 
 
 class ReasonForm(forms.Form):

@@ -1,5 +1,6 @@
 """The terms of a scope as fields. Left as they are, they cover the effect under review and nothing else."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -41,6 +42,10 @@ class Argument:
     at_most: forms.BoundField | None
     one_of: forms.BoundField | None
 
+    @property
+    def shown(self) -> str:
+        return json.dumps(self.value, ensure_ascii=False)
+
 
 class ScopeForm(forms.Form):
     """Once valid, `.terms` is the scope."""
@@ -48,8 +53,8 @@ class ScopeForm(forms.Form):
     count = forms.IntegerField(
         label="Calls", min_value=1, max_value=scopes.MAX_COUNT, initial=1, help_text="Counting this one."
     )
-    total_amount = AmountField(required=False, help_text="Of all the calls together.")
-    seconds = DurationField(label="Within", initial=FIRST_SECONDS, help_text="From when it is granted.")
+    total_amount = AmountField(required=False, help_text="Of all the calls.")
+    seconds = DurationField(label="Within", initial=FIRST_SECONDS, help_text="Of being granted.")
     patterns = Patterns(required=False, help_text="One to a line. A * stands for any text.")
 
     def __init__(self, subject: scopes.Subject, data: Mapping[str, Any] | None = None) -> None:
