@@ -22,7 +22,7 @@ def _parts(url: str, *schemes: str, needs_host: bool = True) -> SplitResult:
 
 def sqlite(path: Path) -> dict[str, Any]:
     return {
-        "ENGINE": "django.db.backends.sqlite3",
+        "ENGINE": "governance.sqlite",
         "NAME": str(path),
         "CONN_MAX_AGE": None,
         "OPTIONS": {
@@ -50,7 +50,12 @@ def database(url: str) -> dict[str, Any]:
         "PORT": parts.port or "",
         "CONN_MAX_AGE": 600,
         "CONN_HEALTH_CHECKS": True,
-        "OPTIONS": {"connect_timeout": 10, "application_name": "rienda", "prepare_threshold": 5, **dict(parse_qsl(parts.query))},
+        "OPTIONS": {
+            "connect_timeout": 10,
+            "application_name": "rienda",
+            "prepare_threshold": 5,
+            **dict(parse_qsl(parts.query)),
+        },
     }
 
 

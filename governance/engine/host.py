@@ -1,6 +1,9 @@
 """What one worker process has in hand, and keeping it alive in the database."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
+
+from django.db import connection, transaction
 
 from runs import actors, clock
 from runs.actions import claims
@@ -22,8 +25,10 @@ class Host:
 
     def keep(self) -> None:
         """Renew each claim, and tell other workers that calls which outlived theirs are still in flight."""
-        for claim in list(self.claims):
-            claim.renew()
+        # On SQLite each transaction queues behind every other, so one serves for all.
+        with transaction.atomic() if self.claims and connection.vendor == "sqlite" else nullcontext():
+            for claim in list(self.claims):
+                claim.renew()
         if stray := [pk for pk, is_stray in list(self.flights.items()) if is_stray()]:
             running = Attempt.objects.filter(pk__in=stray, outcome__in=["", "uncertain"], late__isnull=True)
             running.update(abandoned_at=clock.now() + claims.term())

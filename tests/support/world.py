@@ -4,8 +4,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from django.contrib.auth.models import User
-from guardian.shortcuts import assign_perm
+from django.contrib.auth.models import Permission, User
 
 from approvals import cards, policy_file
 from approvals.actions import contracts, decisions, policies
@@ -14,7 +13,7 @@ from governance.engine import boundaries, passes, sending, sweep
 from governance.engine.host import Host
 from runs import access, actors, clock, registry, secrets
 from runs.actions import agents, claims
-from runs.models import Agent, Effect, Run
+from runs.models import Agent, AgentUserRole, Effect, Run
 
 CAST = {
     "owner": "owner",
@@ -53,9 +52,15 @@ class World:
     def cast_on(self, name):
         """Give the cast their roles on an agent that is registered already."""
         row = Agent.objects.get(name=name)
-        for person, role in CAST.items():
-            if role:
-                assign_perm(f"runs.{access.codename(role, row)}", getattr(self, person), row)
+        permissions = dict(Permission.objects.filter(codename__endswith="_of_agent").values_list("codename", "pk"))
+        grants = [
+            AgentUserRole(
+                user=getattr(self, person), content_object=row, permission_id=permissions[access.codename(role, row)]
+            )
+            for person, role in CAST.items()
+            if role
+        ]
+        AgentUserRole.objects.bulk_create(grants, ignore_conflicts=True)
         return row
 
     def set_policy(self, agent, **document):
