@@ -14,6 +14,7 @@ from runs.refusals import Invalid
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TICK = timedelta(microseconds=1)
+_IN_DOUBT = ("effect_uncertain", "effect_conflict")
 _RUN = {"agent_name": F("run__agent__name"), "run_number": F("run_id"), "goal": F("run__objective")}
 
 
@@ -59,8 +60,9 @@ class Queue:
         ).annotate(given=Count("votes", filter=Q(votes__counts=True)))
         sources = [
             Source("effect", effects.values("id", "state", at=F("created_at"), title=F("headline"), **_RUN)),
-            Source("run", stopped.filter(state="blocked")),
-            Source("run", stopped.exclude(state="blocked")),
+            Source("run", stopped.filter(reason_code__in=_IN_DOUBT)),
+            Source("run", stopped.filter(state="blocked").exclude(reason_code__in=_IN_DOUBT)),
+            Source("run", stopped.exclude(state="blocked").exclude(reason_code__in=_IN_DOUBT)),
             Source("approval", asked),
         ]
         self._sources = {rank: source for rank, source in enumerate(sources) if kind in ("", source.kind)}
@@ -85,7 +87,7 @@ class Queue:
 def _place(cursor: str | None) -> tuple[int, Q]:
     if not cursor:
         return 0, Q()
-    if not re.fullmatch("[0-3]-[0-9]{1,17}-[0-9]{1,18}", cursor):
+    if not re.fullmatch("[0-4]-[0-9]{1,17}-[0-9]{1,18}", cursor):
         raise Invalid("invalid_cursor", "That cursor did not come from this list.", "cursor")
     rank, ticks, pk = map(int, cursor.split("-"))
     at = _EPOCH + ticks * _TICK

@@ -1,9 +1,10 @@
 from django.urls import path
 
-from approvals.pages import approval_page, authority_page, halt_pages, inbox_page, lease_pages, variations
+from approvals.pages import approval_page, authority_page, halt_pages, inbox_page, lease_pages, request_list, variations
 
 urlpatterns = [
     path("", inbox_page.inbox_page),
+    path("approvals", request_list.request_list),
     path("approvals/<int:id>", approval_page.approval_page),
     path("approvals/<int:id>/approve", approval_page.approve),
     path("approvals/<int:id>/deny", approval_page.deny),

@@ -118,6 +118,26 @@ def test_empty_states_say_what_to_do_and_what_is_running(world, ask, visit):
 
 
 @pytest.mark.sqlite
+def test_past_requests_are_listed_with_who_decided(world, ask, visit):
+    used, denied, expired = (ask(order) for order in "123")
+    world.approve(used)
+    world.deny(denied, by=world.second_reviewer)
+    world.skip(86400)
+    pending, get = ask("4"), visit(world.reviewer).get
+    assert "second_reviewer denied" in words(get("/approvals"))
+    for query, wanted in [
+        ("", [pending, expired, denied, used]),
+        ("state=pending", [pending]),
+        ("state=expired", [expired]),
+        ("state=approved&agent=refunds", [used]),
+        ("mine=on", [used]),
+        ("q=order:2&tool=refund", [denied]),
+    ]:
+        assert rows(get(f"/approvals?{query}")) == [f"approval-{approval.pk}" for approval in wanted]
+    assert "No requests yet" in words(visit(world.outsider).get("/approvals"))
+
+
+@pytest.mark.sqlite
 def test_a_reviewer_of_one_run_sees_no_other(world, ask, visit):
     shared, hidden = ask("1"), ask("2")
     assign_perm("runs.reviewer_of_run", world.outsider, shared.run)
