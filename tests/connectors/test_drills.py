@@ -47,7 +47,8 @@ def drill(deployment):
         deployment.add_agents(AGENT.format(tool=tool, arguments=arguments, settle=SETTLE))
         wanted = SENT_OR_NOT + ["during_call:change"] * in_mid_call
         options = [] if FULL else [word for boundary in wanted for word in ("--only", boundary)]
-        process = deployment.spawn("drill", "once", "--live", "--json", *options, *(["--reset", reset] * bool(reset)))
+        options += ["--reset", reset] if reset else []
+        process = deployment.spawn("drill", "once", "--live", "--json", *options, RIENDA_CLAIM_SECONDS=120)
         wait_until(lambda: not process.alive, "the drill to end", seconds=500)
         assert process.wait() == 0, process.output
         report, _ = json.JSONDecoder().raw_decode(process.output[process.output.index("{\n") :])

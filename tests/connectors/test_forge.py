@@ -60,6 +60,8 @@ def test_giteas_refusals_have_their_causes(gitea):
     assert forge.KIND.test(missing.connection("git")) == "Signed in as robot."
     with pytest.raises(NotApplied, match="/api/v1"):
         forge.KIND.test(Connection("git", gitea.url.removesuffix("/api/v1"), {}, {"token": gitea.token}))
+    with WebServer(lambda request: (403, {"message": "token does not have the scope read:user"})) as narrow:
+        assert "untested" in forge.KIND.test(Connection("git", narrow.url, {}, {"token": "t"}))
 
 
 class GitHub(WebServer):

@@ -177,20 +177,25 @@ def test_githubs_tools_import_validate_their_arguments_and_get_a_readable_card(w
             with pytest.raises(InvalidArguments):
                 tool.parameters.validate(arguments)
 
-    @agent(tools=tools)
-    def ten(run, first: int):
-        for handle in [run.propose(tool.name, tool, **given[tool.name]) for tool in tools[first : first + 10]]:
-            handle.result()
+    def proposing(name, some):
+        def propose(run):
+            for handle in [run.propose(tool.name, tool, **given[tool.name]) for tool in some]:
+                handle.result()
 
-    pending = [each for first in range(0, 117, 10) for each in world.pending(world.start(ten, {"first": first}))]
+        return agent(propose, name=name, tools=some)
+
+    # A run has only so many requests open at once.
+    runs = [world.start(proposing(f"from-{first}", tools[first : first + 10])) for first in range(0, 117, 10)]
+    pending = [approval for run in runs for approval in world.pending(run)]
     assert len(pending) == 117
     client.force_login(world.reviewer)
     for approval in pending:
         name = approval.effect.tool
         page = client.get(f"/approvals/{approval.pk}", headers={"host": "localhost"}).text
+        assert "Raw JSON" in page
         headline = html.unescape(re.sub("<[^>]*>", "", re.search("<h1.*?</h1>", page, re.S)[0]))
         assert f"{name.removeprefix('github_').replace('_', ' ')} on github".lower() in headline.lower()
-        drawn = html.unescape(re.sub("<[^>]*>", "", page.partition('class="arguments"')[2].partition("Exact ")[0]))
+        drawn = html.unescape(re.sub("<[^>]*>", "", page.partition('class="arguments"')[2].partition("Raw JSON")[0]))
         for text in [*given[name], *(leaf for leaf in leaves(given[name]) if isinstance(leaf, str))]:
             assert text.replace("_", " ").lower() in drawn.replace("_", " ").lower(), name
     client.force_login(world.root)

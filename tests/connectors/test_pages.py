@@ -45,7 +45,6 @@ def test_an_http_service_is_connected_and_given_an_operation_through_fields(tabs
     page.get_by_label("Token", exact=True).fill("typed-token")
     page.get_by_role("button", name="Save and test").click()
     expect(page.get_by_text("[secret] has expired")).to_be_visible()
-    audit(page, "connection-failed")
     page.get_by_role("button", name="Test", exact=True).click()
     expect(page.get_by_text("answered 200 to GET /me")).to_be_visible()
 

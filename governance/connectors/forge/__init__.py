@@ -151,14 +151,16 @@ def _check_address(address: str) -> str:
 def _test(connection: Connection) -> str:
     if "token" not in connection.secrets:
         raise NotApplied("unauthorized", "The connection has no token. Without one it can only read what is public.")
-    try:
-        user = Forge(connection).get("/user")
-    except NotApplied as error:
-        if error.cause != "invalid_input":
-            raise
+    reply = Forge(connection).service.request("GET", "/user", changes=False)
+    if reply.status == 404 or (reply.status == 200 and not isinstance(reply.body, dict)):
         hint = "That is not a forge's API. Gitea's address ends with /api/v1, and GitHub Enterprise's with /api/v3."
-        raise NotApplied("invalid_input", hint) from None
-    return f"Signed in as {user.get('login')}."
+        raise NotApplied("invalid_input", hint)
+    # A token that is not valid gets 401. One that is limited to issues gets this.
+    if reply.status == 403 and reply.is_json:
+        return f"The forge is there, but this token may not read its own account, so it is untested: {reply.said()}"
+    if reply.status != 200:
+        raise web.failure(reply, changes=False)
+    return f"Signed in as {reply.body.get('login')}."
 
 
 KIND = Kind(

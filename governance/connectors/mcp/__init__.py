@@ -91,7 +91,9 @@ def _declare(kit: Toolkit, name: str, catalog: Mapping[str, Any], verb: str) -> 
         return CannotTell(f"{lookup.tool} does not show it, which is not known to prove that it did not happen.")
 
     # With the look-up in the destination, one that was changed after an attempt is not believed about that attempt.
-    looked_up = f", looked up by {lookup.tool} ({canonical.digest(lookup.model_dump())[:8]})" if lookup else ""
+    looked_up = (
+        f"{pin['name']}, looked up by {lookup.tool} ({canonical.digest(lookup.model_dump())[:8]})" if lookup else ""
+    )
     tool = kit.declare(
         perform,
         verb,
@@ -99,7 +101,7 @@ def _declare(kit: Toolkit, name: str, catalog: Mapping[str, Any], verb: str) -> 
         schema=pin["schema"],
         risk=choices.risk,
         resource=resource,
-        destination=pin["name"] + looked_up,
+        destination=looked_up,
         example={"text": ""},
     )
     tool.describe(headline)

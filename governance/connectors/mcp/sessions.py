@@ -98,8 +98,8 @@ class Session:
         cause: Cause = "timeout" if isinstance(error, TimeoutError) else "unavailable"
         if isinstance(error, FileNotFoundError | PermissionError):
             return NotApplied("bug", f"The server's program cannot be started: {error}")
-        if not is_web(self.connection.address):
-            await asyncio.to_thread(self._drained.wait, 2)
+        if self._holder.done() and not is_web(self.connection.address):
+            await asyncio.to_thread(self._drained.wait, 20)
         last = secrets.redact(self._stderr.decode(errors="replace")).strip()[-1000:]
         why = secrets.redact_error(describe(error))
         return NotApplied(cause, f"The server did not list its tools: {why}. {last}".strip())
