@@ -105,8 +105,12 @@ def renew(lease_id: int, *, actor: Actor, reason: str = "") -> Lease:
 
 
 def vouch(change: Change, lease: Lease, person: User, role: str, reason: str) -> None:
+    seconds = lease.seconds
+    if lease.issuer_role == "owner":
+        # It follows from the policy, whose lifetime may be shorter by now.
+        seconds = min(seconds, policies.current(change.run.agent_id).policy.lease_terms(lease.tools[0]).seconds)
     update(lease, renewer=person, renewer_role=role, vouched_at=change.now)
-    _extend(change, lease, change.now + timedelta(seconds=lease.seconds), reason)
+    _extend(change, lease, change.now + timedelta(seconds=seconds), reason)
 
 
 def renew_itself(change: Change, lease: Lease, tool: str, policy: Policy) -> None:

@@ -277,7 +277,7 @@ def test_an_artifact_downloads_as_an_attachment_and_a_damaged_one_is_refused(wor
     download = viewer.get(f"{path}/content")
     assert b"".join(download.streaming_content) == content
     assert download["Content-Type"] == "application/octet-stream"
-    assert download["Content-Disposition"] == "attachment; filename*=utf-8''a%22b__c%20%C3%BC.html"
+    assert download["Content-Disposition"] == "attachment; filename*=utf-8''a_b__c%20%C3%BC.html.txt"
     refused(api(world.outsider).get(f"{path}/content"), 404, "not_found")
     next(db.home.glob(f"artifacts/*/{listed['sha256']}")).write_bytes(b"other")
     refused(viewer.get(f"{path}/content"), 409, "artifact_damaged")

@@ -135,9 +135,11 @@ def test_a_lease_stops_at_its_uses_and_at_its_amount(world, desk, refusal):
 def test_a_policy_that_tightens_binds_leases_that_are_out_already(world, desk):
     desk.open()
     desk.ask("a", "tag")
-    world.set_policy(desk.agent, tools={"tag": {"max_uses": 1}})
+    world.set_policy(desk.agent, tools={"tag": {"max_uses": 1}, "refund": {"lease_seconds": 60}})
     desk.ask("b", "tag")
     assert desk.held_by("b") == "lease"
+    world.skip(3600)
+    assert leases.renew(desk.lease().pk, **world.by(world.admin)).expires_at == clock.now() + timedelta(seconds=60)
 
 
 def test_negative_non_finite_and_foreign_amounts_never_count_in_favour(world, desk):

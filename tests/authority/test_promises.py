@@ -14,6 +14,8 @@ from collections import Counter
 from contextlib import suppress
 from decimal import Decimal
 
+import pytest
+
 from approvals import cards
 from approvals.actions import contracts, decisions, ending, halts, leases, resuming
 from approvals.models import Approval
@@ -26,9 +28,9 @@ from runs.refusals import Refusal
 from tests.authority.desk import Desk, scope
 from tests.authority.model import Model, Scope
 
-RUNS, MOVES = int(os.environ.get("WALK_RUNS", 4)), 60
-WEIGHTS = {"propose": 16, "approve": 22, "work": 8, "time": 4, "mend": 16, "interrupt": 3, "replace": 2, "restate": 2}
-WEIGHTS |= dict.fromkeys(("deny", "withdraw", "amend", "revoke", "halt", "pause", "policy", "lose_role"), 1.5)
+RUNS, MOVES = int(os.environ.get("WALK_RUNS", 8)), 45
+UPSETS = ("deny", "withdraw", "amend", "revoke", "halt", "pause", "policy", "lose_role", "replace", "restate", "time")
+WEIGHTS = {"propose": 16, "approve": 22, "work": 4, "mend": 18, "interrupt": 3} | dict.fromkeys(UPSETS, 1)
 
 
 class Walk:
@@ -81,8 +83,8 @@ class Walk:
             self.desk.ask(effect.name, **self.terms())
 
     def restate(self):
-        """The target changes under a request."""
-        if effect := self.pick(self.run.effects.filter(tool="refund", state="proposed").order_by("pk")):
+        """The target changes under the open requests."""
+        for effect in self.run.effects.filter(tool="refund", state="proposed"):
             self.desk.status[effect.arguments["order"]] = f"changed {len(self.trail)}"
 
     def approve(self):
@@ -111,7 +113,9 @@ class Walk:
             if chance > 0.6:
                 left = 90 - Decimal(seen["amount"])
                 model.scopes[done.pk] = Scope(model.consents[done.pk], 2, left, Decimal(20), model.now + 80)
-        if self.random.random() < 0.6:
+        if self.random.random() < 0.5:  # Something happens between the decision and the start.
+            self.make(self.pick((*UPSETS, "halt", "pause", "pause", "restate", "replace", "time")))
+        if self.random.random() < 0.8:
             self.work()
 
     def deny(self):
@@ -225,10 +229,11 @@ class Walk:
         assert not Approval.objects.filter(run=run, state__in=["pending", "approved"]).exists()
 
 
-def test_the_promises_hold_after_every_move(world, db):
+@pytest.mark.sqlite
+def test_the_promises_hold_after_every_move(world):
     tally = Counter()
     for seed in range(RUNS):
-        walk = Walk(world, seed * 2 + (db.vendor == "postgresql"), tally)
+        walk = Walk(world, seed, tally)
         for move in walk.random.choices(list(WEIGHTS), list(WEIGHTS.values()), k=MOVES):
             walk.make(move)
             assert walk.run.effects.filter(attempt__gt=0).count() == len(walk.model.arrived), walk.trail

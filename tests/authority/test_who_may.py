@@ -15,7 +15,10 @@ from tests.support.api import ok, refused
 pytestmark = pytest.mark.sqlite
 OPERATOR = {"actor": actors.operator()}
 # The only changes that an agent's token may ask for. None decides, issues, renews or administers.
-AGENTS_OWN = re.compile(r"POST (/runs|/runs/\{id\}/(effects|checkpoints|complete)|/effects/\{id\}/(start|finish))")
+AGENTS_OWN = re.compile(
+    r"POST /runs(/\{id\}/(effects|checkpoints|heartbeat|complete|give_up))?"
+    r"|POST /effects/\{id\}/(start|heartbeat|finish|finding|withdraw)"
+)
 
 
 @pytest.fixture

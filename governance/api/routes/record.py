@@ -15,6 +15,7 @@ from governance.api.shapes import ArtifactOut, CheckpointOut, EventOut, StepOut
 from rienda.errors import ArtifactDamaged
 from runs import access, artifacts, keys
 from runs.models import Artifact, Event, Receipt
+from runs.pages.artifacts import file_name
 from runs.refusals import Conflict, Refusal
 
 TAGS = ["Record"]
@@ -75,8 +76,7 @@ def download_artifact(request: ApiRequest, id: int) -> FileResponse:
     except ArtifactDamaged as error:
         raise Conflict("artifact_damaged", str(error)) from None
     # An agent chose its name and type, so neither may reach a header as it is.
-    name = "".join(each if each.isprintable() else "_" for each in artifact.name)
-    return FileResponse(content, as_attachment=True, filename=name, content_type=BYTES)
+    return FileResponse(content, as_attachment=True, filename=file_name(artifact.name), content_type=BYTES)
 
 
 @api.get("/runs/{id}/events", response=lists.Page[EventOut], tags=TAGS)
