@@ -5,11 +5,12 @@ BIN := $(VENV)/bin
 # Python compiles what it imports; compiling every installed module up front takes longer than the install.
 INSTALL := -m pip install --quiet --disable-pip-version-check --no-compile
 
-.PHONY: help demo test lint format screenshots constraints
+.PHONY: help demo test bench lint format screenshots constraints
 
 help:
 	@echo 'make demo         a working tour; pass options as ARGS="--port 8080"'
 	@echo 'make test         every test; or some, with ARGS="tests/platform -k serve"'
+	@echo 'make bench        Rienda beside DBOS and LangGraph; see docs/performance.md'
 	@echo 'make lint         style, types, import order and templates'
 	@echo 'make format       fix what can be fixed automatically'
 	@echo 'make screenshots  remake the pictures in docs/images'
@@ -20,6 +21,9 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal --reruns 1 $(ARGS)
+
+bench: $(VENV)/.installed-bench
+	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -56,3 +60,7 @@ $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo 'Installing Rienda and its development tools into $(VENV)'
 	$(BIN)/python $(INSTALL) --constraint constraints.txt --editable '.[dev]'
 	@touch $@ $(VENV)/.installed
+
+$(VENV)/.installed-bench: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/python $(INSTALL) --constraint constraints.txt --editable '.[bench]'
+	@touch $@

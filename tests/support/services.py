@@ -104,6 +104,7 @@ def postgres_program(name):
 class PostgreSQL(Service):
     READY = "ready to accept connections"
     STOP = signal.SIGINT
+    WAL_SEGMENT_MB = 1
     OPTIONS = (
         "listen_addresses=127.0.0.1",
         "unix_socket_directories=",
@@ -125,7 +126,7 @@ class PostgreSQL(Service):
 
     def initialise(self):
         options = ["--username=rienda", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"]
-        self._run(postgres_program("initdb"), *options, "--wal-segsize=1", self.data)
+        self._run(postgres_program("initdb"), *options, f"--wal-segsize={self.WAL_SEGMENT_MB}", self.data)
         return self
 
     def copy_from(self, data):
