@@ -130,6 +130,17 @@ def one(seen: QuerySet[Row], **lookup: Any) -> Row:
     return found
 
 
+def one_of_a_run(who: Who, model: type[Row], pk: int) -> Row:
+    """As `one(of_runs(who, model), pk=pk)` and quicker, with its `run` loaded."""
+    found: Any = rows.first(model, "id = %s", pk) if 0 < pk < 2**63 else None
+    if found is not None:
+        found.run = rows.get(Run, found.run_id)
+    if found is None or not roles(who, found.run):
+        raise NotFound(model.__name__.lower())
+    row: Row = found
+    return row
+
+
 def administers_any(who: Who) -> bool:
     return _everything(who) or agents(who, "admin").exists()
 

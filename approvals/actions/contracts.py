@@ -1,6 +1,8 @@
 """Starting a run, and amending its contract."""
 
 import difflib
+import json
+from functools import lru_cache
 from typing import Annotated, Any
 
 from django.contrib.auth.models import User
@@ -14,12 +16,12 @@ from rienda import canonical
 from rienda.contracts import Budget, Closed, Contract, Positive, Stop
 from rienda.errors import InvalidArguments
 from rienda.parameters import Parameters
-from runs import access, clock, limits, registry, resources, secrets
+from runs import access, clock, limits, registry, resources, rows, secrets
 from runs.actors import Actor
 from runs.changes import Change, acting_on, share_gate
 from runs.connections import Connections
 from runs.models import Agent, Definition, Effect, Run
-from runs.refusals import MAX_WORDS, Conflict, Forbidden, Invalid, shaped, storable, words
+from runs.refusals import MAX_WORDS, Conflict, Forbidden, Invalid, NotFound, shaped, storable, words
 
 MAX_KEY = 200
 Words = Annotated[str, Field(max_length=MAX_WORDS)]
@@ -58,7 +60,11 @@ def start(
 ) -> tuple[Run, bool]:
     """The run, and whether it is new. `fields` are those of `Request`. Only the host's operator names an `owner`."""
     storable(agent_name, "agent")
-    agent = access.one(access.agents(actor), name=agent_name)
+    agent = rows.first(Agent, "name = %s", agent_name)
+    if agent is None or agent.definition_id is None:
+        raise NotFound("agent")
+    access.require(actor, agent, "viewer")
+    agent.definition = rows.get(Definition, agent.definition_id)
     owner = _owner(agent, actor, owner)
     if key is not None and not 0 < len(words(key, "key")) <= len(key) <= MAX_KEY:
         raise Invalid("invalid_input", f"A key must have 1 to {MAX_KEY} characters.", "key")
@@ -68,7 +74,6 @@ def start(
     digest = canonical.digest([owner.pk, request.model_dump(mode="json")])
     if earlier := _by_key(agent, key, digest):
         return earlier, False
-    assert agent.definition is not None
     given = {} if undoes else _input(agent, agent.definition, request.input)
     try:
         with transaction.atomic():
@@ -78,11 +83,10 @@ def start(
             contract = _contract(request, given, owner, agent.definition, policy)
             now = clock.now()
             _check_deadline(contract, now)
-            identity = {"agent": agent, "definition": agent.definition, "owner": owner, "key": key, "undoes": undoes}
-            run = Run.objects.create(
-                request_digest=digest, created_at=now, changed_at=now, **identity, **_columns(contract)
-            )
-            change = Change(run, actor)
+            run = rows.new(Run, key=key, request_digest=digest, created_at=now, changed_at=now, **_columns(contract))
+            run.agent, run.definition, run.owner, run.undoes = agent, agent.definition, owner, undoes
+            rows.insert(run)
+            change = Change(run, actor, now)
             change.record("run.created", agent_version=agent.definition.version, contract=_for_events(contract))
             if contract.start_at is None or contract.start_at <= now:
                 leases.issue_first(change, policy)
@@ -149,7 +153,7 @@ def default_tools(definition: Definition) -> list[str]:
 
 def check_input(definition: Definition, given: dict[str, Any]) -> dict[str, Any]:
     try:
-        return Parameters(definition.spec["schema"]).validate(given)
+        return _parameters(json.dumps(definition.spec["schema"])).validate(given)
     except InvalidArguments as error:
         raise Invalid("invalid_input", f"The input does not fit the agent. {error}", "input") from None
 
@@ -159,6 +163,11 @@ def input_digest(agent: Agent, given: dict[str, Any]) -> str:
     assert agent.definition is not None
     storable(given, "input")
     return canonical.digest(_input(agent, agent.definition, given))
+
+
+@lru_cache(maxsize=256)
+def _parameters(schema: str) -> Parameters:
+    return Parameters(json.loads(schema))
 
 
 def _request(fields: dict[str, Any]) -> Request:

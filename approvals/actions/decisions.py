@@ -7,7 +7,7 @@ from typing import Any
 from approvals import cards, consent, scopes
 from approvals.actions import edits, leases, policies, requests
 from approvals.models import Approval, Scope, Use, Vote
-from runs import access
+from runs import access, rows
 from runs.actions import effects
 from runs.actors import Actor
 from runs.changes import Change, acting_on, update
@@ -45,7 +45,7 @@ def approve(
         ruling = policies.judge(policy, approval.effect)
         if not ruling.self_approval and person.pk == change.run.owner_id:
             raise Forbidden("self_approval", "The policy does not let you approve a run of your own.")
-        if approval.votes.filter(user=person, counts=True).exists():
+        if rows.first(Vote, "approval_id = %s AND user_id = %s AND counts", approval.pk, person.pk):
             raise Conflict("already_voted", "You have approved this already. It waits for another reviewer.")
         if terms is not None:
             scopes.check(terms, cards.subject(approval.card))
@@ -83,7 +83,7 @@ def deny(approval_id: int, *, actor: Actor, reason: str) -> Approval:
 
 def withdraw(approval_id: int, *, actor: Actor, reason: str = "") -> Approval:
     """Take back an approval that has not been used. Reviewers are asked again."""
-    seen = access.one(access.of_runs(actor, Approval), pk=approval_id)
+    seen = access.one_of_a_run(actor, Approval, approval_id)
     with acting_on(seen.run_id, actor, "reviewer", "admin") as change:
         approval = Approval.objects.select_related("effect").get(pk=approval_id)
         if not approval.withdrawable:
@@ -95,7 +95,7 @@ def withdraw(approval_id: int, *, actor: Actor, reason: str = "") -> Approval:
 
 def withdraw_scope(scope_id: int, *, actor: Actor, reason: str = "") -> tuple[Scope, list[Effect]]:
     """Gives the scope, and the effects under it that were already in flight."""
-    seen = access.one(access.of_runs(actor, Scope), pk=scope_id)
+    seen = access.one_of_a_run(actor, Scope, scope_id)
     with acting_on(seen.run_id, actor, "reviewer", "admin") as change:
         if Scope.objects.get(pk=scope_id).ended_at is not None:
             raise Conflict("scope_ended", "This scope has already ended.")
@@ -105,14 +105,14 @@ def withdraw_scope(scope_id: int, *, actor: Actor, reason: str = "") -> tuple[Sc
 
 
 def _for_reviewer(approval_id: int, actor: Actor) -> Approval:
-    approval = access.one(access.of_runs(actor, Approval), pk=approval_id)
+    approval = access.one_of_a_run(actor, Approval, approval_id)
     access.require(actor, approval.run, "reviewer")
     return approval
 
 
 def _pending(change: Change, approval_id: int) -> Approval:
-    approval = Approval.objects.select_related("effect").get(pk=approval_id)
-    approval.run = change.run
+    approval = rows.get(Approval, approval_id)
+    approval.run, approval.effect = change.run, rows.get(Effect, approval.effect_id)
     standing = approval.standing(change.now)
     if approval.decided_at is not None:
         vote = approval.votes.select_related("user").latest("pk")
@@ -134,7 +134,7 @@ def _pending(change: Change, approval_id: int) -> Approval:
 
 def _vote(change: Change, approval: Approval, approves: bool, note: str, digest: str, scope: Any) -> None:
     vote = {"approves": approves, "note": note, "review_digest": digest, "scope": scope}
-    Vote.objects.create(approval=approval, user=change.actor.person, created_at=change.now, **vote)
+    rows.insert(rows.new(Vote, approval_id=approval.pk, user_id=change.actor.person.pk, created_at=change.now, **vote))
     requests.note(change, approval, "approval.voted", **vote)
 
 

@@ -90,7 +90,7 @@ def issue(run_id: int, terms: dict[str, Any], *, actor: Actor, reason: str = "")
 
 
 def renew(lease_id: int, *, actor: Actor, reason: str = "") -> Lease:
-    run_id = access.one(access.of_runs(actor, Lease), pk=lease_id).run_id
+    run_id = access.one_of_a_run(actor, Lease, lease_id).run_id
     with acting_on(run_id, actor, "admin") as change:
         change.require_live()
         leases = list(Lease.objects.filter(run_id=run_id))
@@ -128,7 +128,7 @@ def use(lease: Lease, effect: Effect) -> None:
 
 def revoke(lease_id: int, *, actor: Actor, reason: str = "") -> tuple[Lease, list[Effect]]:
     """Gives the lease, and the effects of its tools that were already in flight."""
-    run_id = access.one(access.of_runs(actor, Lease), pk=lease_id).run_id
+    run_id = access.one_of_a_run(actor, Lease, lease_id).run_id
     with acting_on(run_id, actor, "admin") as change:
         change.require_live()
         lease = Lease.objects.get(pk=lease_id)

@@ -67,7 +67,7 @@ def migrate(run_id: int, *, actor: Actor, reason: str = "") -> Run:
 
 def undo(effect_id: int, *, actor: Actor, reason: str = "") -> Run:
     """Start a run whose one effect reverses this one. It needs its own lease and approval."""
-    effect = access.one(access.of_runs(actor, Effect), pk=effect_id)
+    effect = access.one_of_a_run(actor, Effect, effect_id)
     run, tool = effect.run, f"{effect.tool}.undo"
     access.require(actor, run, "owner")
     if effect.state != "succeeded" or tool not in run.agent.spec["tools"] or run.pruned_at is not None:

@@ -101,7 +101,7 @@ def resolve(effect_id: int, *, actor: Actor, attempt: int, outcome: str, note: s
     if outcome not in ("applied", "not_applied"):
         raise Invalid("invalid_input", "The outcome must be applied or not_applied.", "outcome")
     storable(result, "result")
-    seen = access.one(access.of_runs(actor, Effect), pk=effect_id)
+    seen = access.one_of_a_run(actor, Effect, effect_id)
     access.require(actor, seen.run, "owner", "admin")
     payload = payloads.whatever(seen.name, result)
     with acting_on(seen.run_id, actor, "owner", "admin") as change:
@@ -122,7 +122,7 @@ def resolve(effect_id: int, *, actor: Actor, attempt: int, outcome: str, note: s
 
 
 def look_again(effect_id: int, *, actor: Actor, reason: str = "") -> Effect:
-    seen = access.one(access.of_runs(actor, Effect), pk=effect_id)
+    seen = access.one_of_a_run(actor, Effect, effect_id)
     with acting_on(seen.run_id, actor, "owner", "admin") as change:
         effect = _in_question(effect_id)
         if change.run.finished:

@@ -95,7 +95,7 @@ def crasher(run, name: str):
     run.call("act", act, name=name)
 
 
-def start(name, **given):
+def start(name, /, **given):
     return contracts.start(name, {"input": given, "stop": {"checkpoint_steps": 100_000}}, actor=person)[0]
 
 
