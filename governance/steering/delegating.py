@@ -39,7 +39,7 @@ class AmendForm(ContractForm):
 def start(request: PageRequest) -> HttpResponse:
     """`like` is a run whose contract the form begins with."""
     if not request.GET.get("agent"):
-        offered = access.agents(request.user, "owner").filter(kind__in=["hosted", "builtin"])
+        offered = access.agents(request.user, "owner").filter(kind__in=["hosted", "builtin", "gateway"])
         return render(
             request, "runs/choose_agent.html", {"agents": offered.select_related("definition").order_by("name")}
         )

@@ -24,6 +24,11 @@ LISTED = 20
 class SeenForm(forms.Form):
     until = forms.DateTimeField()
 
+    def clean_until(self) -> datetime:
+        until: datetime = self.cleaned_data["until"]
+        now = clock.now()
+        return min(max(until, now - timedelta(days=366)), now)
+
 
 @page
 def overview(request: PageRequest) -> HttpResponse:
@@ -49,7 +54,7 @@ def mark_seen(request: PageRequest, id: int | None = None) -> HttpResponse:
     form = SeenForm(request.POST)
     return act(
         request,
-        lambda: looks.mark_seen(request.user, run, min(form.cleaned_data["until"], clock.now())),
+        lambda: looks.mark_seen(request.user, run, form.cleaned_data["until"]),
         to=run.get_absolute_url() if run else "/overview",
         form=form,
     )

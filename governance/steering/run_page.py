@@ -9,6 +9,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from approvals.models import Approval, Lease, Scope
+from governance.external import run_panel
 from governance.steering import looks, news, timeline, ways_out
 from rienda import canonical
 from runs import access, clock, moves
@@ -37,7 +38,13 @@ def run_page(request: PageRequest, id: int) -> HttpResponse:
     def context() -> dict[str, Any]:
         story = timeline.read(run, view=view, before=before, down_to=position(request, "down_to"))
         shared = {"run": run, "now": now, "roles": roles, "timeline": story, "view": view, "before": before}
-        return shared | _situation(request, run, roles, now) | _authority(run, now) | _record(run, now)
+        return (
+            shared
+            | _situation(request, run, roles, now)
+            | _authority(run, now)
+            | _record(run, now)
+            | run_panel.context(run)
+        )
 
     if is_poll(request):
         return polled(request, "runs/run.html", context, version=version)

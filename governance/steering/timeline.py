@@ -117,8 +117,11 @@ def _checkpoints(run: Run) -> QuerySet[Checkpoint]:
 
 def _loose_steps(run: Run) -> list[Item]:
     """One item for the steps that no checkpoint has summed up yet, in the place of the latest."""
-    after = run.checkpoints.order_by("position").values_list("position", flat=True).last() or 0
-    loose = run.steps.filter(position__gt=after).aggregate(count=Count("pk"), latest=Max("position"))
+    # Only up to the version that the page shows. With a newer checkpoint, its stretch would be on neither side.
+    known = run.checkpoints.filter(position__lte=run.version).order_by("position")
+    after = known.values_list("position", flat=True).last() or 0
+    steps = run.steps.filter(position__gt=after, position__lte=run.version)
+    loose = steps.aggregate(count=Count("pk"), latest=Max("position"))
     return [Item(event, "steps", loose | {"after": after}) for event in run.events.filter(number=loose["latest"] or 0)]
 
 

@@ -9,6 +9,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from approvals.actions import rewinding
+from governance.operations import retention
 from runs import actors, clock
 from runs.actions import checkpoints, ledger, steps, workers
 from runs.changes import changing_run
@@ -169,3 +170,27 @@ def test_a_bad_position_is_refused_with_its_cause(world):
         page = read(world.owner, f"/runs/{run.pk}{query}")
         assert page.status == 422
         assert "should be a whole number" in page.text
+
+
+def test_numbers_and_dates_beyond_the_database_find_nothing(world):
+    world.create(Shop().agent, ONE)
+    client, huge = signed_in(world.root), "9" * 30
+    for path in (f"/runs/{huge}", f"/runs/{huge}/receipt.json", f"/effects/{huge}"):
+        assert client.get(path).status_code == 404
+    assert client.post(f"/runs/{huge}/pause").status_code == 404
+    assert client.get("/runs?since=0001-01-01&until=9999-12-31").status_code == 200
+    assert client.post("/overview/seen", {"until": "0001-01-01T00:00+14:00"}).status_code == 302
+
+
+@pytest.mark.sqlite
+def test_a_pruned_run_says_what_is_gone(world):
+    shop = Shop(risk="low")
+    run = world.start(clerk(world, shop), ONE)
+    world.skip(HOUR)
+    assert retention.prune(0, actor=actors.operator()) == (1, 1)
+    page = read(world.viewer, f"/runs/{run.pk}")
+    assert "payloads were removed" in page.text
+    assert "The arguments were removed" in page.press("refund:1").text
+    assert "Removed just now" in page.press("read:1").text
+    assert "payloads were removed" in page.press("report-1.md").text
+    assert "re_1" in page.press("Receipt").text
