@@ -6,7 +6,7 @@ import re
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
@@ -15,7 +15,9 @@ from django.core.files import File
 from django.core.files.storage import FileSystemStorage, Storage, storages
 
 from rienda.errors import ArtifactDamaged
+from rienda.failures import describe
 from runs import disk
+from runs.refusals import Refusal
 
 CHUNK_BYTES = 1024 * 1024
 ABANDONED_SECONDS = 86400
@@ -24,6 +26,12 @@ SETTLED_SECONDS = 2
 
 _MAX_REMEMBERED = 10_000
 _known_good: set[tuple[str | int, ...]] = set()
+
+
+class StoreUnavailable(Refusal):
+    """The store is full or out of reach. That says nothing of any file in it."""
+
+    status = 503
 
 
 class FolderStorage(FileSystemStorage):
@@ -56,19 +64,24 @@ class FolderStorage(FileSystemStorage):
 def put(chunks: Iterable[bytes]) -> tuple[str, int]:
     """Store the content unless a sound copy is there already. Returns its hash and size."""
     storage, digest = _storage(), hashlib.sha256()
+    of_the_source: list[Exception] = []
 
     def hashed() -> Iterator[bytes]:
-        for chunk in chunks:
-            digest.update(chunk)
-            yield chunk
+        try:
+            for chunk in chunks:
+                digest.update(chunk)
+                yield chunk
+        except Exception as error:
+            of_the_source.append(error)
+            raise
 
     if isinstance(storage, FolderStorage):
-        with storage.stage(hashed()) as staged:
+        with _using_store(of_the_source), storage.stage(hashed()) as staged:
             sha256, size = digest.hexdigest(), staged.stat().st_size
             if fault(sha256):
                 storage.adopt(staged, _name(sha256))
         return sha256, size
-    with tempfile.TemporaryFile(dir=settings.FILE_UPLOAD_TEMP_DIR) as spool:
+    with _using_store(of_the_source), tempfile.TemporaryFile(dir=settings.FILE_UPLOAD_TEMP_DIR) as spool:
         spool.writelines(hashed())
         sha256, size = digest.hexdigest(), spool.tell()
         if fault(sha256):
@@ -77,7 +90,7 @@ def put(chunks: Iterable[bytes]) -> tuple[str, int]:
 
 
 def fault(sha256: str) -> str | None:
-    """What is wrong with an artifact, or None. A store that cannot be reached raises: that says nothing of the file."""
+    """What is wrong with an artifact, or None. Raises `StoreUnavailable` if there is no telling."""
     opened = _open(sha256)
     if isinstance(opened, str):
         return opened
@@ -101,6 +114,17 @@ def _storage() -> Storage:
     return storages["artifacts"]
 
 
+@contextmanager
+def _using_store(not_its_fault: Iterable[Exception] = ()) -> Iterator[None]:
+    """Each kind of store has exceptions of its own."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, StoreUnavailable) or error in not_its_fault:
+            raise
+        raise StoreUnavailable("store_unavailable", f"The artifact store cannot be used: {describe(error)}.") from error
+
+
 def _name(sha256: str) -> str:
     if not re.fullmatch(r"[0-9a-f]{64}", sha256):
         raise ValueError(f"{sha256[:80]!r} is not a SHA-256 hash in lower-case hexadecimal.")
@@ -108,10 +132,10 @@ def _name(sha256: str) -> str:
 
 
 def _open(sha256: str) -> BinaryIO | str:
-    storage = _storage()
-    with ExitStack() as unless_sound:
+    storage, name = _storage(), _name(sha256)
+    with _using_store(), ExitStack() as unless_sound:
         try:
-            file = cast(BinaryIO, unless_sound.enter_context(storage.open(_name(sha256), "rb")).file)
+            file = cast(BinaryIO, unless_sound.enter_context(storage.open(name, "rb")).file)
         except FileNotFoundError:
             return "is missing"
         stamp = _stamp(sha256, file) if isinstance(storage, FolderStorage) else None

@@ -5,6 +5,7 @@ from typing import Any, BinaryIO
 
 from rienda import Artifact, ArtifactDamaged, NotApplied, Tool
 from rienda.tools import Function
+from runs.artifacts import StoreUnavailable
 
 
 class Toolkit:
@@ -42,5 +43,7 @@ def opened(artifact: Artifact) -> BinaryIO:
     """An artifact's content, for a tool that has not yet changed anything."""
     try:
         return artifact.open()
-    except (ArtifactDamaged, OSError) as error:
+    except StoreUnavailable as error:
+        raise NotApplied("unavailable", str(error)) from None
+    except ArtifactDamaged as error:
         raise NotApplied("bug", f"The artifact {artifact.name} cannot be read: {error}") from None

@@ -22,6 +22,7 @@ from runs import limits, payloads, registry, rows, workdirs
 from runs.actions import checkpoints
 from runs.actions import steps as stored_steps
 from runs.actions.claims import DATABASE_AWAY, ClaimLost
+from runs.artifacts import StoreUnavailable
 from runs.calls import Tab, checked_spend
 from runs.changes import Change
 from runs.connections import MissingConnection
@@ -33,6 +34,9 @@ log = logging.getLogger(__name__)
 
 def wait_for(error: BaseException) -> Wait:
     """The block that follows from an exception which the agent did not, or may not, handle."""
+    if isinstance(error, StoreUnavailable):
+        detail = f"{payloads.sentence(error, 1000)} Nothing is lost. Resume once the store works again."
+        return Wait("missing_data", detail, about={"actions": ["resume", "fail"]})
     if isinstance(error, rienda.ArtifactDamaged | MissingConnection):
         return Wait("missing_data", payloads.sentence(error, 1000))
     if isinstance(error, rienda.Blocked) and error.code in CODES and CODES[error.code].state == "blocked":
@@ -161,7 +165,10 @@ class HostedRun:
             return made
         # Inside a step it is part of that step's work, and is replayed with its result.
         limits.check_name(name)
-        made = statements.put(name, data_or_path, media_type)
+        try:
+            made = statements.put(name, data_or_path, media_type)
+        except StoreUnavailable as error:
+            self.stop(Unwind(wait_for(error)))
         self.guarded(lambda: self.replay.write(lambda change: stored_steps.attach(change, made)))
         return made
 
@@ -216,7 +223,7 @@ class HostedRun:
             connection.close()
             self.stop(Unwind())
         except Exception as error:
-            if not isinstance(error, rienda.RiendaError):
+            if not isinstance(error, rienda.RiendaError | StoreUnavailable):
                 log.exception("A call of run %s failed in the engine.", self.replay.run_id)
             self.stop(Unwind(wait_for(error)))
 

@@ -13,6 +13,7 @@ from rienda import canonical, values
 from rienda.failures import Failure, classify
 from runs import limits, payloads
 from runs.actions import ledger, outcomes, steps
+from runs.artifacts import StoreUnavailable
 from runs.calls import Tab, ToolCall, within
 from runs.changes import Change
 from runs.connections import MissingConnection
@@ -22,7 +23,14 @@ from runs.reasons import Wait
 # For a step that raises `NotApplied`. A tool declares its own.
 RETRIES = 5
 # These say something about the run rather than the step, so they are not stored as its outcome.
-_NOT_OUTCOMES = (rienda.Blocked, rienda.GiveUp, rienda.DefinitionError, rienda.ArtifactDamaged, MissingConnection)
+_NOT_OUTCOMES = (
+    rienda.Blocked,
+    rienda.GiveUp,
+    rienda.DefinitionError,
+    rienda.ArtifactDamaged,
+    StoreUnavailable,
+    MissingConnection,
+)
 
 
 def digests(inputs: Mapping[str, Any]) -> dict[str, str]:
