@@ -5,12 +5,13 @@ BIN := $(VENV)/bin
 # Python compiles what it imports; compiling every installed module up front takes longer than the install.
 INSTALL := -m pip install --quiet --disable-pip-version-check --no-compile
 
-.PHONY: help demo test bench lint format screenshots constraints
+.PHONY: help demo test soak bench lint format screenshots constraints
 
 help:
 	@echo 'make demo         a working tour; pass options as ARGS="--port 8080"'
 	@echo 'make test         every test; or some, with ARGS="tests/platform -k serve"'
 	@echo 'make bench        Rienda beside DBOS and LangGraph; see docs/performance.md'
+	@echo 'make soak         10,000 effects through kills and outages; options as ARGS="--seed 2"'
 	@echo 'make lint         style, types, import order and templates'
 	@echo 'make format       fix what can be fixed automatically'
 	@echo 'make screenshots  remake the pictures in docs/images'
@@ -24,6 +25,9 @@ test: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed-bench
 	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+soak: $(VENV)/.installed-dev
+	$(BIN)/python -m tests.soak $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

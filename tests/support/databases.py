@@ -92,8 +92,8 @@ def sqlite_template():
 
 
 @pytest.fixture(scope="session")
-def postgresql():
-    """This process's PostgreSQL server. Its database `migrated` is the template for each test's."""
+def postgresql_template():
+    """The files of a stopped server, with a database called `migrated`."""
 
     def build(folder):
         with PostgreSQL(folder).initialise() as server:
@@ -102,8 +102,13 @@ def postgresql():
         return server.data
 
     release = hashlib.sha256(subprocess.check_output([postgres_program("postgres"), "--version"])).hexdigest()[:8]
-    template = _cached_template(f"postgresql-{release}", build)
-    with service_folder() as folder, PostgreSQL(folder).copy_from(template) as server:
+    return _cached_template(f"postgresql-{release}", build)
+
+
+@pytest.fixture(scope="session")
+def postgresql(postgresql_template):
+    """This process's PostgreSQL server. Its database `migrated` is the template for each test's."""
+    with service_folder() as folder, PostgreSQL(folder).copy_from(postgresql_template) as server:
         yield server
 
 
