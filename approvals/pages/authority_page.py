@@ -11,7 +11,7 @@ from django.db.models import Count, F, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 from django.http import HttpResponse
 
-from approvals import halts
+from approvals import halts, leasing
 from approvals.models import Lease, Scope
 from approvals.pages import flight
 from approvals.pages.filters import AgentFilters
@@ -64,6 +64,7 @@ def authority_page(request: PageRequest) -> HttpResponse:
         "flying": flight.listed(run__in=runs, **tool),
         "halts": halts.holding_for(user),
     }
+    _mark_barred(shown["leases"].items)
     listed = [*shown["leases"].items, *shown["scopes"].items]
     version = (
         [(row.pk, row.shown_as, row.uses, row.expires_at) for row in listed],
@@ -108,6 +109,14 @@ def _page(request: PageRequest, name: str, rows: QuerySet[Any], tool: str, now: 
     for row in found:
         row.shown_as = "ended" if row.run_state == "cancelling" and not row.ended_at else row.standing(now)
     return Page(found[:DEFAULT_SIZE], str(start + DEFAULT_SIZE) if len(found) > DEFAULT_SIZE else None)
+
+
+def _mark_barred(leases: list[Any]) -> None:
+    """A lease for several tools stays live when a revoke has barred only some of them."""
+    revoked = list(Lease.objects.filter(run__in={lease.run_id for lease in leases}, revoked_position__isnull=False))
+    for lease in leases:
+        others = [other for other in revoked if other.run_id == lease.run_id]
+        lease.barred = [tool for tool in lease.tools if lease.position < leasing.barred_since(others, tool)]
 
 
 def _powers(user: User, run_ids: set[int]) -> dict[str, Any]:

@@ -70,7 +70,7 @@ def lease_page(request: PageRequest, id: int) -> HttpResponse:
             "lease": lease,
             "run": run,
             "standing": standing if run.live or lease.ended_at else "ended",
-            "barred": barred and standing != "revoked",
+            "barred": barred and lease.ended_at is None,
             "may_act": run.live and "admin" in access.roles(request.user, run),
             "renewable": not barred and standing in ("live", "lapsed"),
             "history": history,

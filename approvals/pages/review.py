@@ -86,8 +86,7 @@ class Review:
 
     @property
     def may_edit(self) -> bool:
-        """An external agent's tools are not here to check an edit with."""
-        return bool(self.card["arguments"]) and not self.effect.attempt and self.run.agent.kind != "external"
+        return bool(self.card["arguments"]) and not self.effect.attempt
 
     @property
     def may_take_back(self) -> bool:

@@ -129,6 +129,17 @@ def test_a_revoked_run_goes_on_under_an_issued_lease_and_each_has_a_history(worl
 
 
 @sqlite
+def test_a_lease_says_which_of_its_tools_a_revoke_bars(world, shop, ask, visit):
+    client, approval = visit(world.admin), ask("1")
+    first = lease_of(approval)
+    leases.issue(approval.run_id, {"tools": ["get_order", "refund"]}, **world.by(world.admin))
+    assert "A revoke bars" not in words(client.get("/authority"))
+    leases.revoke(first.pk, **world.by(world.admin))
+    page = client.get("/authority")
+    assert "A revoke bars refund." in words(page) and "/renew" not in page.text
+
+
+@sqlite
 def test_the_form_for_a_lease_starts_from_the_policy(world, shop, ask, visit):
     world.add(shop.agent, tools={"refund": {"max_uses": 3, "max_amount": "50", "resources": ["order:1*"]}})
     offered = fields(visit(world.admin).get(f"/authority/runs/{ask('1').run_id}/issue"))

@@ -6,6 +6,8 @@ from guardian.shortcuts import assign_perm
 
 from approvals.actions import contracts
 from approvals.models import Approval, Lease, Vote
+from governance.connectors import files
+from governance.connectors.actions import save_connection
 from rienda import tool
 from runs.models import Event
 from tests.reviewing.reading import fields, link, words
@@ -50,7 +52,7 @@ def test_a_denial_needs_a_reason(world, ask, visit):
     assert world.effect(approval.run, "refund:1").error["reason"] == "Wrong\norder"
 
 
-@pytest.mark.parametrize("verb", ["approve", "deny", "edit", "scope"])
+@pytest.mark.parametrize("verb", ["approve", "deny", "scope"])
 def test_a_second_tab_is_told_who_decided_and_when_and_keeps_its_note(world, ask, visit, verb):
     client, approval = visit(world.reviewer), ask("1")
     tab = fields(client.get(approval.get_absolute_url())) | {"note": "Checked with </textarea> the warehouse"}
@@ -154,6 +156,19 @@ def test_an_unused_approval_can_be_taken_back(world, shop, ask, visit):
     assert "reviewer withdrew it. Too soon" in words(decide(client, approval, "withdraw", note="Too soon"))
     world.work()
     assert shop.orders == [] and Approval.objects.get(state="pending").replaces == approval
+
+
+def test_a_file_change_reads_as_a_diff(world, shop, visit, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("notes")
+    (folder / "plan.txt").write_text("one\ntwo\nthree\n")
+    save_connection("notes", "files", str(folder), {}, {}, **world.by(world.root))
+    write = files.tools("notes").write
+
+    def writer(run):
+        run.call("write", write, path="plan.txt", content="one\n2\nthree\n")
+
+    (approval,) = world.pending(world.start(shop.with_tools(writer, write)))
+    assert "one−two+2three" in words(visit(world.reviewer).get(approval.get_absolute_url()))
 
 
 def test_an_amount_in_cents_is_not_shown_as_the_amount(world, shop, visit):

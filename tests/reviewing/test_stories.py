@@ -63,7 +63,8 @@ def test_a_reviewer_on_a_phone_scopes_edits_and_denies(world, shop, ask, tabs):
     assert world.effect(wrong.run, "refund:5").state == "denied"
     press(page, "Back to the inbox", "link")
     says(page, "Nothing needs you")
-    audit(page, "inbox-empty")
+    press(page, "All requests", "link")
+    audit(page, "requests")
 
 
 def test_by_keyboard_alone_while_the_inbox_changes(world, ask, tabs):
@@ -133,7 +134,7 @@ def test_a_long_argument_reads_to_its_end_and_an_open_tab_hears_of_a_decision(wo
     page.get_by_text("Raw JSON").click()
     page.get_by_label("Note").fill("Half a thought")
     world.deny(approval, by=world.second_reviewer)
-    says(page, "Denied by second_reviewer")
+    expect(page.locator("#decision")).to_contain_text("Denied by second_reviewer")
     expect(page.get_by_label("Note")).to_be_focused()
     expect(page.locator("#arguments pre")).to_be_visible()
     press(page, "Approve:")
@@ -158,7 +159,7 @@ def test_an_admin_stops_an_agent_and_lets_it_go_again(world, shop, ask, tabs):
     press(page, "Halt now")
     says(page, "Already in flight, and may still land: Refund 20")
     audit(page, "authority")
-    expect(elsewhere.get_by_text("refunds is halted.")).to_be_visible()
+    expect(elsewhere.locator("#halt-banner")).to_contain_text("refunds is halted.")
     elsewhere.close()
 
     press(page, "Withdraw scope", "link")
