@@ -105,16 +105,9 @@ def build(tool: rienda.Tool, call: ToolCall, arguments: dict[str, Any], connecti
 
 
 def refusal(tool: rienda.Tool, call: ToolCall, arguments: dict[str, Any]) -> str | None:
-    """What the tool's `check` has against the call."""
-    if "check" not in tool.hooks:
-        return None
-    try:
-        verdict = tool.ask("check", arguments, call=call)
-    except (rienda.Denied, ValueError) as error:
-        verdict = str(error) or False
-    if verdict is False:
-        return f"The check of {tool.name} refused the call."
-    return payloads.sentence(verdict) if isinstance(verdict, str) and verdict else None
+    """What the tool's `check` has against the call, fit to be stored."""
+    objection = tool.objection(call, arguments)
+    return objection and payloads.sentence(objection)
 
 
 def _headline(tool: str, amount: Any, named: list[str]) -> str:

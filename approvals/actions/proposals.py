@@ -56,8 +56,13 @@ def refuse(change: Change, effect: Effect, reason: str) -> None:
         effects.deny(change, effect, reason, "check")
 
 
+def withdraw(change: Change, effect: Effect, why: str) -> None:
+    if effect.state == "proposed":
+        requests.close_all(change, "withdrawn", why, effect=effect)
+        effects.withdraw(change, effect, why)
+
+
 def withdraw_all(change: Change, why: str, *, attempted_too: bool = True) -> None:
     for effect in rows.select(Effect, "run_id = %s AND state = 'proposed' ORDER BY id", change.run.pk):
         if attempted_too or not effect.attempt:
-            requests.close_all(change, "withdrawn", why, effect=effect)
-            effects.withdraw(change, effect, why)
+            withdraw(change, effect, why)

@@ -83,10 +83,11 @@ def _tools(agent: Agent, policy: Policy) -> list[dict[str, Any]]:
 def _recovery(agent: Agent, tool: dict[str, Any]) -> str:
     if tool["risk"] == "read":
         return ""
+    who = "the agent" if agent.kind == "external" else "Rienda"
     if "reconcile" in tool.get("hooks", ()):
-        return "After a crash Rienda asks the target whether it happened."
-    if tool.get("idempotent") and agent.kind in ("hosted", "builtin"):
-        return "After a crash Rienda sends it again with the same key."
+        return f"After a crash {who} asks the target whether it happened."
+    if tool.get("idempotent"):
+        return f"After a crash {who} sends it again with the same key."
     return "After a crash a person must find out whether it happened."
 
 

@@ -3,14 +3,14 @@
 import json
 import logging
 from http import HTTPStatus
-from typing import Any
+from typing import Any, Literal
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, SuspiciousOperation
 from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse, UnreadablePostError
 from ninja.errors import HttpError, ValidationError
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from rienda import canonical
 from runs.refusals import Invalid, NotFound, Refusal
@@ -30,10 +30,15 @@ class Problem(BaseModel):
     title: str
     detail: str
     field: str | None = None
+    advice: Literal["wait", "ask_again", "stop"] = Field(
+        description="Send the same request later, send a corrected one, or give it up."
+    )
 
 
 def problem(status: int, code: str, detail: str, /, **extra: Any) -> HttpResponse:
-    body = extra | {"status": status, "code": code, "title": HTTPStatus(status).phrase, "detail": detail}
+    advice = "wait" if status == 429 or status >= 500 else "ask_again" if status in (400, 413, 422) else "stop"
+    body = {"advice": advice} | extra
+    body |= {"status": status, "code": code, "title": HTTPStatus(status).phrase, "detail": detail}
     response = HttpResponse(canonical.storable(json.dumps(body, ensure_ascii=False)), MEDIA_TYPE, status)
     if status == 401:
         response["WWW-Authenticate"] = "Bearer"

@@ -79,6 +79,7 @@ class RunOut(Shape):
     created_at: datetime
     started_at: datetime | None
     contact_at: datetime | None
+    out_of_contact: bool = Field(description="Its external agent has sent nothing for five minutes.")
     progress_at: datetime | None
     finished_at: datetime | None
 

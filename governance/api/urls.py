@@ -23,6 +23,7 @@ MODULES = [
     "governance.api.routes.agents",
     "governance.api.routes.tokens",
     "governance.connectors.routes",
+    "governance.external.routes",
 ]
 
 

@@ -24,9 +24,7 @@ def define_agent(name: str, given: Mapping[str, Any], *, actor: Actor, version: 
     with changing_deployment(actor):
         agent = Agent.objects.filter(name=name).first()
         access.require(actor, agent if version != 0 else None, "admin")
-        if not NAME.fullmatch(name) or name in ("new", "external"):
-            rule = "Use up to 100 letters, digits, '_', '.' or '-', and not 'new' or 'external'."
-            raise Invalid("invalid_input", f"That cannot name an agent. {rule}", "name")
+        require_name(name)
         if agent is not None and (version == 0 or agent.kind != "builtin"):
             raise Conflict("name_taken", f"An agent is already called {name}.", "name")
         current = int(agent.spec["version"]) if agent else 0
@@ -39,7 +37,7 @@ def define_agent(name: str, given: Mapping[str, Any], *, actor: Actor, version: 
         if agent is not None:
             _require_no_wider(definitions.config_of(agent), config, actor)
         _require_no_secret(config)
-        _require_tools(config)
+        require_tools(config.tools)
         model = definitions.model_of(config.connection)
         if model is None:
             raise Invalid("invalid_input", f"There is no model connection called {config.connection}.", "connection")
@@ -50,6 +48,12 @@ def define_agent(name: str, given: Mapping[str, Any], *, actor: Actor, version: 
         if agent is not None and spec(current) == agent.spec:
             return agent
         return register(name, "builtin", spec(current + 1), actor=actor)
+
+
+def require_name(name: str) -> None:
+    if not NAME.fullmatch(name) or name in ("new", "external"):
+        rule = "Use up to 100 letters, digits, '_', '.' or '-', and not 'new' or 'external'."
+        raise Invalid("invalid_input", f"That cannot name an agent. {rule}", "name")
 
 
 def _require_no_wider(old: Config, new: Config, actor: Actor) -> None:
@@ -66,9 +70,9 @@ def _require_no_secret(config: Config) -> None:
             raise Invalid("invalid_input", said, field)
 
 
-def _require_tools(config: Config) -> None:
+def require_tools(choices: list[str]) -> None:
     names: Counter[str] = Counter()
-    for choice, tool in definitions.chosen(config).items():
+    for choice, tool in definitions.chosen(choices).items():
         if tool is None:
             raise Invalid("invalid_input", f"There is no tool {choice}.", "tools")
         names[tool.name] += 1

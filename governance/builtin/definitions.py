@@ -41,11 +41,11 @@ def sources(wanted: set[str] | None = None) -> dict[str, list[rienda.Tool]]:
     return {source: tools for source, tools in found.items() if tools}
 
 
-def chosen(config: Config) -> dict[str, rienda.Tool | None]:
+def chosen(choices: list[str]) -> dict[str, rienda.Tool | None]:
     """Each of the agent's tools, or None for one that no longer exists."""
-    found = sources({choice.rpartition("/")[0] for choice in config.tools})
+    found = sources({choice.rpartition("/")[0] for choice in choices})
     tools = {f"{source}/{tool.name}": tool for source, listed in found.items() for tool in listed}
-    return {choice: tools.get(choice) for choice in config.tools}
+    return {choice: tools.get(choice) for choice in choices}
 
 
 def model_of(connection: str) -> str | None:
@@ -54,7 +54,7 @@ def model_of(connection: str) -> str | None:
 
 
 def build(name: str, config: Config, version: str, model: str) -> rienda.Agent:
-    tools = chosen(config)
+    tools = chosen(config.tools)
     plan = Plan(
         instructions=config.instructions,
         connection=config.connection,

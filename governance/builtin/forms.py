@@ -79,15 +79,18 @@ class AgentForm(forms.Form):
         return {name: self.cleaned_data[name] for name in Config.model_fields}
 
     def groups(self) -> tuple[list[dict[str, Any]], list[str]]:
-        """The tools to choose from, by where they come from, and the chosen ones that no longer exist."""
-        checked = set(self["tools"].value() or ())
-        groups, present = [], set()
-        for source, tools in definitions.sources().items():
-            kind, _, name = source.partition("/")
-            choices = [_choice(source, tool, checked) for tool in tools]
-            choices = [choice for choice in choices if self._allowed is None or choice.value in self._allowed]
-            present |= {choice.value for choice in choices}
-            if choices:
-                count = sum(choice.checked for choice in choices)
-                groups.append({"kind": kind, "name": name, "choices": choices, "open": count or len(choices) <= 8})
-        return groups, sorted(choice.rpartition("/")[2] for choice in checked - present)
+        return tool_groups(set(self["tools"].value() or ()), self._allowed)
+
+
+def tool_groups(checked: set[str], allowed: list[str] | None) -> tuple[list[dict[str, Any]], list[str]]:
+    """The tools to choose from, by where they come from, and the chosen ones that no longer exist."""
+    groups, present = [], set()
+    for source, tools in definitions.sources().items():
+        kind, _, name = source.partition("/")
+        choices = [_choice(source, tool, checked) for tool in tools]
+        choices = [choice for choice in choices if allowed is None or choice.value in allowed]
+        present |= {choice.value for choice in choices}
+        if choices:
+            count = sum(choice.checked for choice in choices)
+            groups.append({"kind": kind, "name": name, "choices": choices, "open": count or len(choices) <= 8})
+    return groups, sorted(choice.rpartition("/")[2] for choice in checked - present)

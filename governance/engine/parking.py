@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from approvals.actions import ending, gate, requests
+from approvals.actions import ending, requests
 from approvals.models import Halt
 from runs.actions import claims
 from runs.changes import Change
-from runs.models import Effect
 from runs.reasons import CODES, Wait
 
 
@@ -16,11 +15,18 @@ def park(change: Change, wait: Wait | None, others: Iterable[Wait] = (), *, agai
 
     The change shares the gate.
     """
-    run = change.run
-    if run.finished:
+    if change.run.finished:
         return
     claims.release(change)
-    run.crashes = 0
+    change.run.crashes = 0
+    rest(change, wait, others)
+    if again and change.run.may_work:
+        change.wake()
+
+
+def rest(change: Change, wait: Wait | None, others: Iterable[Wait]) -> None:
+    """All of parking that does not concern the claim."""
+    run = change.run
     unresolved = ending.unresolved(run)
     if run.state == "cancelling":
         until = datetime.fromisoformat(run.ending["until"])
@@ -46,18 +52,6 @@ def park(change: Change, wait: Wait | None, others: Iterable[Wait] = (), *, agai
             change.wake(moment)
     for moment in filter(None, [requests.tidy(change), *(effect.due_at for effect in unresolved if not effect.resend)]):
         change.wake(moment)
-    if again and run.may_work:
-        change.wake()
-
-
-def review_external(change: Change) -> list[Wait]:
-    """An external agent's run has no function to replay. It waits if anything that the agent proposed does."""
-    waits = []
-    for effect in Effect.objects.filter(run=change.run, state__in=["proposed", "uncertain", "conflict"]).order_by("pk"):
-        gate.advance(change, effect, gate.Seen(effect.observed), start=False)
-        if effect.wait is not None:
-            waits.append(effect.wait)
-    return waits
 
 
 def _most_pressing(change: Change, waits: list[Wait]) -> Wait:

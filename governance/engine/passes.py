@@ -2,18 +2,17 @@
 
 import logging
 
-from approvals.actions import ending, leases, policies
+from approvals.actions import ending
 from governance import logs
-from governance.engine import agent, boundaries, parking, recovery, resuming
+from governance.engine import agent, boundaries, external, parking, recovery, resuming
 from governance.engine.host import Host
 from governance.engine.hosted import wait_for
-from governance.engine.replay import Replay, Unwind
-from runs import limits, registry, rows, workdirs
+from governance.engine.replay import Idle, Replay, Unwind
+from runs import registry, rows, workdirs
 from runs.actions import agents, claims, workers
 from runs.actions.claims import Claim, ClaimLost
 from runs.changes import Change
 from runs.models import Agent, Definition, Run
-from runs.reasons import Wait
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +22,7 @@ def advance(host: Host, run_id: int) -> bool:
     run = claims.persistently(lambda: _due(run_id))
     if run is None or host.stopping or _is_for_another_worker(host, run):
         return False
-    claim = claims.take(run_id, actor=host.actor, contact=run.agent.kind != "external")
+    claim = claims.take(run_id, actor=host.actor, contact=not run.agent.calls_in)
     if claim is None:
         return False
     host.claims.add(claim)
@@ -62,17 +61,16 @@ def _pass(host: Host, claim: Claim, seen: Run) -> None:
         if seen.definition_id == run.definition_id:
             run.definition = seen.definition
         definition = run.definition
-        external = run.agent.kind == "external"
-        code = None if external else registry.code(run.agent.kind, run.agent.name, definition)
+        if run.agent.kind == "external":
+            claim.write(_tend_external, gate=True)
+            return
+        code = registry.code(run.agent.kind, run.agent.name, definition)
         if run.started_at is not None:
             for effect in ending.unresolved(run):
                 recovery.recover(claim, effect, code.agent.tools if code else {})
         start_at = run.contract.start_at
         if claim.run.may_work and run.started_at is None and start_at is not None and start_at > claim.now():
             claim.write(lambda change: change.wake(start_at))
-        elif claim.run.may_work and external:
-            claim.write(_tend_external, gate=True)
-            return
         elif claim.run.may_work:
             if wait := resuming.incompatibility(run, definition, code):
                 raise Unwind(wait)
@@ -81,7 +79,7 @@ def _pass(host: Host, claim: Claim, seen: Run) -> None:
             _prepare(replay, changed=code.digest != definition.digest, source=definition.spec["source"])
             agent.play(replay)
     except Unwind as unwind:
-        wait, again = unwind.wait, unwind.wait is None
+        wait, again = unwind.wait, unwind.wait is None and not isinstance(unwind, Idle)
     except claims.DATABASE_AWAY:
         again = True
     except Exception as error:
@@ -110,7 +108,7 @@ def _prepare(replay: Replay, *, changed: bool, source: str) -> None:
         )
     if replay.run.started_at is None:
         resuming.check(replay)
-        replay.go_on(begin)
+        replay.go_on(external.begin)
     else:
         replay.checked = resuming.check(replay)
     # A recovery belongs on the record even if the run only goes back to waiting.
@@ -118,22 +116,7 @@ def _prepare(replay: Replay, *, changed: bool, source: str) -> None:
         replay.show_running()
 
 
-def begin(change: Change) -> None:
-    """The run's start time has come."""
-    change.run.started_at = change.now
-    change.move("running")
-    leases.issue_first(change, policies.current(change.run.agent_id).policy)
-
-
 def _tend_external(change: Change) -> None:
-    run = change.run
-    waits: list[Wait] = []
-    if run.may_work:
-        if run.started_at is None:
-            begin(change)
-        waits = parking.review_external(change) or list(filter(None, [limits.obstacle(run, change.now)]))
-        if not waits:
-            change.move("running")
-            if run.contract.deadline is not None:
-                change.wake(run.contract.deadline)
-    parking.park(change, waits[0] if waits else None, waits[1:])
+    claims.release(change)
+    change.run.crashes = 0
+    external.tend(change)

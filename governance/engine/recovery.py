@@ -31,13 +31,9 @@ def recover(claim: Claim, effect: Effect, tools: Mapping[str, rienda.Tool]) -> E
     if effect.state not in ("uncertain", "conflict") or effect.resend or not due:
         return effect
     tool = tools.get(effect.tool)
-    if effect.executor == "agent" or tool is None:
-        why = (
-            "Its agent has not said." if effect.executor == "agent" else "No worker has the tool's code to look it up."
-        )
-        return write(
-            lambda change, locked: findings.without_proof(change, locked, why, resend=effect.executor == "agent")
-        )
+    if tool is None:
+        why = "No worker has the tool's code to look it up."
+        return write(lambda change, locked: findings.without_proof(change, locked, why, resend=False))
     connections = Connections()
     call = ToolCall(effect.key, effect.attempt, connections, effect.observed)
     if not _same_destination(tool, call, effect, connections):
@@ -56,14 +52,8 @@ def recover(claim: Claim, effect: Effect, tools: Mapping[str, rienda.Tool]) -> E
 
 
 def _give_up_on_silence(change: Change, effect: Effect) -> None:
-    """A worker's own attempt is never open between its calls, so only an external agent's can still be answered."""
-    silent_at = effect.attempts.get(number=effect.attempt).abandoned_at
-    if effect.executor != "agent":
-        outcomes.abandon(change, effect, change.now, "Its worker did not record an outcome.")
-    elif silent_at is not None and silent_at <= change.now:
-        outcomes.abandon(change, effect, silent_at, "The agent started it and never said how it ended.")
-    else:
-        change.wake(silent_at)
+    """A worker's own attempt is never open between its calls."""
+    outcomes.abandon(change, effect, change.now, "Its worker did not record an outcome.")
 
 
 def _same_destination(tool: rienda.Tool, call: ToolCall, effect: Effect, connections: Connections) -> bool:

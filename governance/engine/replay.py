@@ -27,6 +27,10 @@ class Unwind(BaseException):
         self.wait = wait
 
 
+class Idle(Unwind):
+    """Ends the pass of a run that has nothing to do, and waits for nothing, until someone wakes it."""
+
+
 @dataclass(frozen=True)
 class Outcome:
     """What a call gives its agent."""

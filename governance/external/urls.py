@@ -1,3 +1,9 @@
-from django.urls import URLPattern, URLResolver
+from django.urls import path
 
-urlpatterns: list[URLPattern | URLResolver] = []
+from governance.external import pages
+from governance.external.gateway.endpoint import endpoint
+
+urlpatterns = [
+    path("agents/external", pages.register),
+    path("runs/<int:id>/mcp", endpoint),
+]

@@ -48,6 +48,7 @@ def _empty(change: Change) -> None:
     run = change.run
     run.steps.update(stored_result=None, arguments=None, error=None)
     Evidence.objects.filter(run=run).delete()
+    run.gateway_calls.update(arguments={})
     Attempt.objects.filter(effect__run=run).update(late=None)
     for effect in run.effects.all():
         text = canonical.text(effect.intent | {"arguments": {}})

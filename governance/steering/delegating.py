@@ -139,6 +139,6 @@ def _live(request: PageRequest, agent: Agent) -> QuerySet[Run]:
 
 
 def _alike(request: PageRequest, agent: Agent, asked: dict[str, Any]) -> QuerySet[Run]:
-    """Live runs with the same input. A built-in agent works from its objective, so that must match too."""
+    """Live runs with the same input. An agent that is not Python code works from its objective, so that too."""
     same = _live(request, agent).filter(input_digest=contracts.input_digest(agent, asked["input"]))
-    return same.filter(objective__iexact=asked["objective"]) if agent.kind == "builtin" else same
+    return same if agent.kind == "hosted" else same.filter(objective__iexact=asked["objective"])

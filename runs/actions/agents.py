@@ -51,11 +51,11 @@ def register_loaded(*, actor: Actor) -> None:
 
 
 def refresh_builtin(record: Record) -> None:
-    """A connection or a hosted tool has changed. New runs of built-in agents start with it as it is now.
+    """A connection or a hosted tool has changed. New runs of built-in and gateway agents start with it as it is.
 
     An agent that has lost a tool is left as it is, so that its runs are quarantined rather than quietly do less.
     """
-    for agent in Agent.objects.filter(kind="builtin").select_related("definition"):
+    for agent in Agent.objects.filter(kind__in=["builtin", "gateway"]).select_related("definition"):
         assert agent.definition is not None
         code = registry.code(agent.kind, agent.name, agent.definition)
         if code and code.digest != agent.definition.digest and code.spec["tools"].keys() >= agent.spec["tools"].keys():

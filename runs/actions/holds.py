@@ -27,8 +27,8 @@ def turns(names: Iterable[str]) -> Turns:
     )
 
 
-def lock(effect: Effect) -> list[Resource]:
-    digests = _digests(effect.resources)
+def lock(*effects: Effect) -> list[Resource]:
+    digests = _digests({name for effect in effects for name in effect.resources})
     if digests:
         values = ", ".join(["(%s, 0, '[]')"] * len(digests))
         rows.run(f"INSERT INTO runs_resource (digest, turn, waiters) VALUES {values} ON CONFLICT DO NOTHING", digests)

@@ -33,6 +33,11 @@ class Agent(models.Model):
         return self.name
 
     @property
+    def calls_in(self) -> bool:
+        """It thinks elsewhere, so only its own requests show that it is still there."""
+        return self.kind in ("external", "gateway")
+
+    @property
     def spec(self) -> dict[str, Any]:
         return self.definition.spec if self.definition else {}
 

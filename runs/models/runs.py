@@ -1,7 +1,7 @@
 """A run, and what it has done apart from effects."""
 
 import uuid
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -12,10 +12,11 @@ from django.db.models import Q
 
 from rienda import values
 from rienda.contracts import Contract
-from runs import moves, reasons
+from runs import clock, moves, reasons
 from runs.models.agents import Agent, Definition, role_permissions
 from runs.models.fields import DecimalText, JsonText
 
+OUT_OF_CONTACT = timedelta(minutes=5)
 _parse_contract = lru_cache(maxsize=256)(Contract.model_validate_json)
 
 
@@ -142,6 +143,14 @@ class Run(models.Model):
     @property
     def may_work(self) -> bool:
         return self.live and not self.held
+
+    @property
+    def out_of_contact(self) -> bool:
+        """Its agent thinks elsewhere, has work left, and has sent nothing for a while."""
+        if not self.live or self.reason_code == "outcome_review" or not self.agent.calls_in:
+            return False
+        heard = max(filter(None, [self.contact_at, self.created_at, self.contract.start_at]))
+        return clock.now() - heard > OUT_OF_CONTACT
 
     def claimed(self, now: datetime) -> bool:
         return self.claim_expires_at is not None and self.claim_expires_at > now

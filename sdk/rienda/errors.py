@@ -1,6 +1,6 @@
 """What tools raise, what agents catch, and what agents raise."""
 
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 Cause = Literal["timeout", "unavailable", "rate_limited", "invalid_input", "conflict", "unauthorized", "bug"]
 CAUSES: tuple[str, ...] = get_args(Cause)
@@ -70,3 +70,35 @@ class GiveUp(RiendaError):
     def __init__(self, detail: str = "") -> None:
         super().__init__(detail)
         self.detail = detail
+
+
+class Unreachable(RiendaError):
+    """Raised by a client: Rienda did not answer, however often it was asked. Nothing starts without its answer."""
+
+
+class Refused(RiendaError):
+    """Raised by a client: Rienda refused a request. `advice` is "wait", "ask_again" or "stop"."""
+
+    def __init__(self, problem: dict[str, Any]) -> None:
+        super().__init__(problem)
+        self.problem = problem
+        self.status: int = problem["status"]
+        self.code: str = problem["code"]
+        self.advice: str = problem.get("advice", "stop")
+
+    def __str__(self) -> str:
+        return str(self.problem["detail"])
+
+
+class Waiting(RiendaError):
+    """Raised by a client: the call cannot go on yet. Make the same call later. `url` is the page that says why."""
+
+    def __init__(self, code: str, detail: str, who: str, url: str, effect: int | None = None) -> None:
+        super().__init__(code, detail, who, url, effect)
+        self.code, self.detail, self.who, self.url, self.effect = code, detail, who, url, effect
+
+    def __str__(self) -> str:
+        return f"{self.detail} {self.url}"
+
+    def facts(self) -> dict[str, Any]:
+        return {"code": self.code, "detail": self.detail, "who": self.who, "url": self.url, "effect": self.effect}

@@ -12,7 +12,7 @@ import pydantic
 
 from rienda import hooks
 from rienda.contracts import Closed
-from rienda.errors import DefinitionError, InvalidArguments
+from rienda.errors import DefinitionError, Denied, InvalidArguments
 from rienda.loop import resolve
 from rienda.money import Money, money
 from rienda.parameters import Parameters, Signature, explain
@@ -153,6 +153,18 @@ class Tool:
 
     def ask(self, hook: str, arguments: dict[str, Any], **context: Any) -> Any:
         return self._invoke(self.hooks[hook], arguments, **context)
+
+    def objection(self, call: Call, arguments: dict[str, Any]) -> str | None:
+        """What the tool's `check` has against the call."""
+        if "check" not in self.hooks:
+            return None
+        try:
+            verdict = self.ask("check", arguments, call=call)
+        except (Denied, ValueError) as error:
+            verdict = str(error) or False
+        if verdict is False:
+            return f"The check of {self.name} refused the call."
+        return verdict if isinstance(verdict, str) and verdict else None
 
     def resources(self, call: Call, arguments: dict[str, Any]) -> list[str]:
         declared = self.declared.get("resource", ())

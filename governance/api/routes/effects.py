@@ -14,6 +14,8 @@ from governance.api.callers import ApiRequest
 from governance.api.root import api
 from governance.api.routes import runs
 from governance.api.shapes import EffectOut, RunOut
+from governance.external.actions.effects import poll
+from governance.external.shapes import OwnEffect
 from runs import access
 from runs.actions import findings
 from runs.models import Attempt, Effect
@@ -47,9 +49,13 @@ def list_run_effects(request: ApiRequest, id: int, query: Query[EffectFilters]) 
     return _page(runs.seen(request, id).effects.all(), query, "oldest")
 
 
-@api.get("/effects/{id}", response=EffectOut, tags=TAGS)
+@api.get("/effects/{id}", response=OwnEffect | EffectOut, tags=TAGS)
 def get_effect(request: ApiRequest, id: int) -> EffectOut:
-    return EffectOut.of(access.one(access.of_runs(request.auth, Effect).select_related("run"), pk=id))
+    """An external agent that asks about its own effect gets an up-to-the-moment answer, with `advice`."""
+    effect = access.one(access.of_runs(request.auth, Effect).select_related("run"), pk=id)
+    if request.auth.kind == "agent" and effect.executor == "agent":
+        return OwnEffect.shown(poll(id, actor=request.auth))
+    return EffectOut.of(effect)
 
 
 @api.post("/effects/{id}/resolve", response=EffectOut, tags=TAGS)

@@ -1,0 +1,1 @@
+"""The MCP gateway: a client asks, and Rienda's own workers execute."""
