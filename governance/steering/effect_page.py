@@ -7,6 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from approvals.actions import rewinding
+from approvals.arguments import same
 from governance.steering.controls import ReasonForm
 from governance.steering.fields import Words
 from governance.steering.timeline import Item, with_decisions
@@ -147,9 +148,9 @@ def _history(effect: Effect) -> list[tuple[str, Any]]:
 def _differences(effect: Effect) -> dict[str, Any] | None:
     """The arguments that a look-up found under the same names, with other values."""
     found, intended = (effect.looked or {}).get("observed"), effect.arguments
-    names = (
-        [name for name in found if intended.get(name, found[name]) != found[name]] if isinstance(found, dict) else []
-    )
+    if not isinstance(found, dict):
+        return None
+    names = [name for name in found if name in intended and not same(intended[name], found[name])]
     if not names:
         return None
     return {"intended": {name: intended[name] for name in names}, "found": {name: found[name] for name in names}}

@@ -7,7 +7,7 @@ import pytest
 
 from approvals.actions import contracts
 from governance.steering import ways_out
-from rienda import Absent, CannotTell
+from rienda import Absent, CannotTell, Differs
 from runs import clock, reasons
 from runs.actions import steps
 from runs.models import Run
@@ -176,6 +176,16 @@ def test_looking_again_and_a_finding_about_an_earlier_attempt(world):
     world.work()
     assert (world.state(run), shop.orders) == ("completed", ["1"])
     assert world.effect(run, "refund:1").result == {"id": "re_1"}
+
+
+def test_a_conflict_sets_what_was_intended_beside_what_was_found(world):
+    shop = Shop(risk="low")
+    shop.script = [ConnectionResetError("Reset after 3 bytes")]
+    shop.refund.reconcile(lambda call: Differs({"order": "1", "amount": "25.00"}))
+    run = world.start(shop.agent, ONE)
+    text = read(world.viewer, f"/effects/{run.reason['effect']}").text
+    assert re.search(r"Intended, then found ?amount.*20\.00.*25\.00.*ConnectionResetError: Reset after 3 bytes", text)
+    assert "Your finding" not in text
 
 
 def test_undoing_starts_a_run_that_needs_its_own_approval(world):
