@@ -71,8 +71,8 @@ def get_approval(request: ApiRequest, id: int) -> ApprovalOut:
 @api.post("/approvals/{id}/approve", response=ApprovalOut, tags=TAGS)
 def approve(request: ApiRequest, id: int, body: Consent) -> ApprovalOut:
     """One vote. The approval stays `pending` until its quorum is reached."""
-    scope = body.scope and body.scope.model_dump(mode="json")
-    return _shown(decisions.approve(id, actor=request.auth, **dict(body) | {"scope": scope}))
+    given = dict(body) | body.model_dump(mode="json", include={"scope"})
+    return _shown(decisions.approve(id, actor=request.auth, **given))
 
 
 @api.post("/approvals/{id}/deny", response=ApprovalOut, tags=TAGS)
