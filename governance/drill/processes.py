@@ -22,7 +22,8 @@ from django.db import connections
 
 from governance.drill.journal import Boundary, Journal
 
-_GOODBYE_SECONDS = 10
+_NAME = "rienda-drill"
+_PATIENCE_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class WorkerProcess:
         self._forked = _safe_to_fork()
         context: Any = multiprocessing.get_context("fork" if self._forked else "spawn")
         self._pipe, theirs = context.Pipe()
-        self._process = context.Process(target=_main, args=(orders, theirs), name="rienda-drill")
+        self._process = context.Process(target=_main, args=(orders, theirs), name=_NAME)
         # Or the worker's first collection would copy every page that it shares with this process.
         gc.freeze()
         self._process.start()
@@ -82,7 +83,7 @@ class WorkerProcess:
         names: Any = None
         with suppress(EOFError, OSError):
             self._pipe.send("imports")
-            while self._forked and not isinstance(names, list) and self._pipe.poll(_GOODBYE_SECONDS):
+            while self._forked and not isinstance(names, list) and self._pipe.poll(_PATIENCE_SECONDS):
                 names = self._pipe.recv()
         for name in names if isinstance(names, list) else ():
             with suppress(Exception):
@@ -92,6 +93,14 @@ class WorkerProcess:
         self._process.kill()
         self._process.join()
         self._pipe.close()
+
+
+def kill_strays() -> None:
+    """A worker whose start was interrupted has nobody to kill it, and Python would wait for it before exiting."""
+    for process in multiprocessing.active_children():
+        if process.name == _NAME:
+            process.kill()
+            process.join()
 
 
 def _safe_to_fork() -> bool:

@@ -44,7 +44,7 @@ def sights(folder: Path) -> list[Sight]:
             "refunds",
             "Refund this week's returns",
             {"orders": ["1001", "1002", "1003", "1004"]},
-            "As reviewer, approve the first with a scope: any order, each at most 50, 200 in total.\n"
+            "As reviewer, choose 'Allow more like it': 5 calls, 200 in total, any order, each at most 50.\n"
             "The shop's reply to 1002 is lost, and Rienda looks it up. 1004 is too large, and asks again.",
         ),
         Sight(

@@ -4,6 +4,7 @@ import stat
 
 import pytest
 from django.contrib.auth.models import User
+from django.core.management import CommandError, call_command
 from playwright.sync_api import expect
 
 from governance.accounts.actions import people
@@ -110,7 +111,6 @@ def test_someone_elses_connection_or_agent_is_not_taken_over(world, examples):
         surroundings.refuse_taken_names()
 
 
-def test_a_folder_that_is_not_there_is_named(deployment):
-    done = deployment.run("demo", "--folder", "nowhere", check=False)
-    assert done.returncode == 2
-    assert f"{deployment.folder / 'nowhere'} is not a folder that you can read" in done.stderr
+def test_a_folder_that_is_not_there_is_named(tmp_path):
+    with pytest.raises(CommandError, match="nowhere is not a folder that you can read"):
+        call_command("demo", "--folder", str(tmp_path / "nowhere"))

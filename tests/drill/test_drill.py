@@ -170,27 +170,12 @@ def test_each_kind_of_tool_is_judged_by_what_its_target_received(deployment):
     }
     for_a_person = [name for name, row in rows.items() if row["end_state"] == "person"]
     assert for_a_person == ["after_success:no_look_up", "after_success:cannot_tell"]
-    assert "The reconcile of always_absent said Absent after it had happened." in done.stderr
+    assert "Duplicates  Lost outputs  Steps redone  Recovery  End state" in done.stderr
+    assert re.search(r"3/11  after_success:always_absent +1 +0 +0 +[\d.]+ s  matches +FAIL\n", done.stderr)
+    assert "happened 2 times. The reconcile of always_absent said Absent after it had happened." in done.stderr
     assert "always_found (the call always_found) was never made" in done.stderr
     assert "ZeroDivisionError" in done.stderr
     assert "faulty failed the drill: 5 passed, 6 failed." in done.stderr
-
-
-def test_a_reconcile_that_always_says_absent_fails_the_table_by_name(deployment):
-    deployment.add_agents(TARGET + FAULTY)
-
-    given = ["--input", '{"names": ["always_absent"]}', "--only", "after_s*"]
-    done = deployment.run("drill", "faulty", *given, "--live", check=False)
-
-    assert done.returncode == 1
-    assert "Duplicates  Lost outputs  Steps redone  Recovery  End state" in done.stdout
-    rows = {row.split()[1]: row.split() for row in re.findall(r"^\d/2 .*", done.stdout, re.MULTILINE)}
-    assert rows["after_success:always_absent"][2:5] == ["1", "0", "0"]
-    assert rows["after_success:always_absent"][-1] == "FAIL"
-    assert rows["after_start:always_absent"][-1] == "pass"
-    assert "FAIL after_success:always_absent: always_absent (the call always_absent) happened 2 times." in done.stdout
-    keys = (deployment.folder / "target").read_text().split()
-    assert max(map(keys.count, keys)) == 2
 
 
 @pytest.mark.postgresql

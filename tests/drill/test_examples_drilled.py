@@ -36,6 +36,9 @@ def test_the_example_passes_a_live_drill(deployment, agent, tool):
     assert command in (ROOT / "docs/drill.md").read_text()
 
     arguments = [*shlex.split(command)[1:], "--json", "--reset", KEEPING]
+    if agent == "refunds":
+        # Each order adds sixteen passes. This is the harder of the two: its reply is always lost.
+        arguments += ["--input", '{"orders": ["1002"]}']
     done = subprocess.run([RIENDA, *arguments], env=process_environment(**variables), capture_output=True, text=True)
 
     assert done.returncode == 0, done.stderr

@@ -12,7 +12,7 @@ from django.conf import settings
 from django.core.management import CommandError
 
 from governance.accounts import names
-from governance.drill import homes, passes, reports, verdicts
+from governance.drill import homes, passes, processes, reports, verdicts
 from governance.drill.journal import Boundary
 from governance.drill.passes import Pass, Plan
 from governance.startup import RiendaCommand
@@ -110,7 +110,10 @@ def _throwaway_folder() -> Iterator[Path]:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with tempfile.TemporaryDirectory(prefix="rienda-drill-", ignore_cleanup_errors=True) as folder:
-            yield Path(folder)
+            try:
+                yield Path(folder)
+            finally:
+                processes.kill_strays()
     except KeyboardInterrupt:
         raise CommandError("The drill was interrupted.", returncode=130) from None
 
