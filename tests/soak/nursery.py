@@ -21,6 +21,7 @@ PRELOADED = """
     celery.worker.consumer celery.worker.strategy celery.worker.worker kombu.transport.memory kombu.transport.redis
     uvicorn.lifespan.off uvicorn.loops.auto uvicorn.protocols.http.auto governance.engine.worker
     governance.management.commands.serve governance.management.commands.worker
+    billiard.pool celery.backends.base celery.events.receiver celery.loaders.app encodings.idna kombu.pidbox
 """
 
 

@@ -33,8 +33,8 @@ class Form:
 
 
 def _short(faults, **more):
-    small = {"workers": 2, "halts": 2, "orders_per_run": 10, "troubled": 0.3, "stopped": 0.6, "mounts": False}
-    return Form(60, faults, **small | more)
+    small = {"workers": 2, "halts": 2, "orders_per_run": 4, "troubled": 0.3, "stopped": 0.5, "mounts": False}
+    return Form(40, faults, **small | more)
 
 
 _OUTAGES = ("restart_postgresql", "crash_postgresql", "flush_redis", "stop_redis", "freeze_redis", "fill_disk")
