@@ -40,15 +40,15 @@ def morning(world, monkeypatch):
         world.start(report, objective="Report on the docs and email it to the team")
         world.wait(1500)
         # The clock stands still, so work would otherwise take no time.
-        monkeypatch.setattr(boundaries, "watcher", lambda *reached: world.take_time(4))
+        monkeypatch.setattr(boundaries, "watcher", lambda kind, *call: kind == "waiting" or world.take_time(4))
         contract = {"budget": {"steps": 40}, "resources": ["order:*"], "deadline": clock.now() + timedelta(hours=30)}
         orders = {"orders": ["1001", "1002", "1003", "1004"]}
         returns = world.start(refunds, orders, objective="Refund this week’s returns", **contract)
         world.wait(420)
         world.approve(returns, scope=SCOPE, note="All of these parcels are in the warehouse.")
         world.wait(90)
-        world.wait(300)
         boundaries.watcher = None
+        world.wait(300)
     return returns
 
 
@@ -64,5 +64,6 @@ def test_the_examples_make_the_pictures(world, morning, tabs, tmp_path):
         page = tabs.open(path, person)
         page.set_viewport_size({"width": 1280, "height": height})
         expect(page.get_by_role("main")).to_contain_text(shown)
+        expect(page.get_by_role("main")).not_to_contain_text("No worker")
         page.screenshot(path=folder / f"{name}.png")
         page.close()
