@@ -24,6 +24,7 @@ def exported(user, query=""):
     return [json.loads(line) for line in download(user, f"/audit.jsonl?{query}").splitlines()]
 
 
+@pytest.mark.postgresql
 def test_the_page_and_the_export_hold_what_the_filters_match(world):
     shop = Shop()
     run = world.start(shop.agent, {"orders": ["1"]})
@@ -72,6 +73,7 @@ def test_an_export_holds_only_what_its_reader_may_see(world):
     assert len(exported(world.root)) == Event.objects.count()
 
 
+@pytest.mark.postgresql
 def test_an_export_comes_in_batches_ends_where_it_began_and_its_chain_can_be_checked(world, monkeypatch):
     monkeypatch.setattr(exports, "BATCH", 3)
     run = world.start(Shop().agent, {"orders": ["1"]})

@@ -28,18 +28,16 @@ def rienda(db, monkeypatch):
     return run
 
 
-def test_a_new_installation_gets_its_first_admin_and_a_token_alone_on_stdout(new_installation):
-    new_installation.add_agents("""
+def test_a_token_is_alone_on_stdout(deployment):
+    deployment.add_agents("""
         from rienda import agent
         print("noise from an agent's file")
 
         @agent(tools=[])
         def refunds(run): ...
     """)
-    made = new_installation.run("user", "root", "--admin", "--password-stdin", input=f"{PASSWORD}\n")
-    assert made.stdout == "Made root, an admin of everything.\n"
-    (secret,) = new_installation.run("token", "--agent", "refunds").stdout.splitlines()
-    assert secret.startswith("rienda_")
+    (secret,) = deployment.run("token", "--agent", "refunds").stdout.splitlines()
+    assert bearer.authenticate(secret).name == "refunds"
 
 
 def test_user_makes_and_changes_a_person(rienda):

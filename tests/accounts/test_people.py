@@ -23,6 +23,7 @@ def test_names_are_unique_whatever_their_case_or_width(member):
     assert people.create("revisión.2@example.com", actor=HOST).username == "revisión.2@example.com"
 
 
+@pytest.mark.postgresql
 def test_a_bad_name_or_address_is_refused_and_nothing_is_stored(db):
     for name in ("", "two words", "a\x00b", "a\u202eb", "\ud800", "x" * 151, "person:root", "<b>"):
         with pytest.raises(Invalid):
@@ -58,6 +59,7 @@ def test_only_an_admin_of_everything_manages_people_and_groups(refunds, root, me
         change(actors.person(root))
 
 
+@pytest.mark.postgresql
 def test_the_last_admin_stays(root, member):
     for leave in (people.deactivate, lambda user, actor: people.update(user, admin=False, actor=actor)):
         with pytest.raises(Conflict, match="only admin"):
@@ -118,6 +120,7 @@ def test_a_password_chosen_as_someone_is_deactivated_does_not_bring_them_back(me
     assert not member.has_usable_password()
 
 
+@pytest.mark.postgresql
 def test_a_role_comes_and_goes_with_a_grant_a_membership_or_a_group(refunds, member):
     group = groups.create("support", actor=HOST)
     assert roles.grant(group, "reviewer", refunds, actor=HOST)

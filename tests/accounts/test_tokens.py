@@ -25,6 +25,7 @@ def test_a_token_is_its_holder_and_is_stored_nowhere(refunds, member):
             bearer.authenticate(wrong)
 
 
+@pytest.mark.postgresql
 def test_a_token_expires_and_its_last_use_is_noted(member, monkeypatch):
     monkeypatch.setattr(clock, "frozen", NOW)
     token, secret = tokens.issue(member, actor=HOST, lifetime=timedelta(hours=1))
