@@ -61,7 +61,8 @@ def tool_of(spec: ToolSpec) -> rienda.Tool:
     options = spec.model_dump(by_alias=True, exclude={"reported", "reconcile"}, exclude_none=True)
     if spec.risk == "read":
         options |= {"settle": 0, "idempotent": 10**9}  # Reading again is always safe.
-    tool = rienda.Tool(_elsewhere, **options | {fact: _reported(fact) for fact in spec.reported})
+    options |= {fact: _reported(fact) for fact in spec.reported}
+    tool = rienda.Tool(_elsewhere, **options)
     if spec.reconcile:
         tool.reconcile(_elsewhere)
     return tool

@@ -108,7 +108,7 @@ class OwnEffect(EffectOut):
     @classmethod
     def shown(cls, effect: Effect) -> Self:
         step = advice.of(effect)
-        own = {"advice": step, "ready": step == "start", "reason": advice.reason(effect)}
+        own: dict[str, Any] = {"advice": step, "ready": step == "start", "reason": advice.reason(effect)}
         return cls.of(effect, as_of=clock.now(), turns=holds.turns(effect.resources), **own)
 
 

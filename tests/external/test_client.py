@@ -67,8 +67,9 @@ def test_every_reply_may_be_lost_once(world, connect, twenty):
     assert {url.path.rpartition("/")[2] for url, _ in lost} >= {"runs", "effects", "start", "finish", "complete"}
 
 
-@pytest.mark.parametrize("down_from", ["effects", "start"])
-def test_with_the_server_down_no_effect_runs(world, connect, shop, twenty, down_from):
+@pytest.mark.parametrize("down_from", ["effects", "start", "finish"])
+def test_with_the_server_down_no_effect_starts_and_no_outcome_is_lost(world, connect, twenty, down_from):
+    shop = Shop(look_up=False)
     client = connect(shop.refund)
     run = client.start("support")
     waits(run, "refund:1", shop.refund, **twenty)
@@ -84,9 +85,9 @@ def test_with_the_server_down_no_effect_runs(world, connect, shop, twenty, down_
         client.transport.http.event_hooks["request"] = [divert]
         with pytest.raises(Unreachable, match="ConnectError"):
             run.call("refund:1", shop.refund, **twenty)
-    assert shop.calls == []
+    assert len(shop.calls) == (down_from == "finish")
     client.transport.http.event_hooks["request"] = []
-    assert run.call("refund:1", shop.refund, **twenty)["id"] == "re_1"
+    assert (run.try_call("refund:1", shop.refund, **twenty)["id"], len(shop.calls)) == ("re_1", 1)
 
 
 def test_a_changed_state_asks_again_and_a_denial_gives_its_reason(world, connect, shop, twenty, site):

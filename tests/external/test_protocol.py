@@ -44,7 +44,7 @@ def test_a_run_from_proposal_to_receipt_with_no_worker_and_every_request_sent_tw
     refused(wire.propose("another"), 409, "run_returned")
 
     receipt = ending.accept(wire.run.pk, **world.by(world.owner)).receipt.document()
-    assert '"executor": "agent"' in str(receipt).replace("'", '"').replace('":"', '": "')
+    assert "'executor': 'agent'" in str(receipt)
     assert ok(wire.propose())["result"] == {"id": "re_1"}
     assert world.events(wire.run).count("effect.started") == 1
     assert wire.run.events.get(kind="effect.started").actor == "agent:support"

@@ -115,7 +115,7 @@ def keep_alive(effect_id: int, number: int, *, actor: Actor, progress: str = "")
 def finish(effect_id: int, number: int, report: Report, *, actor: Actor) -> Effect:
     with _on(effect_id, actor) as (change, effect):
         attempt = _attempt(effect, number)
-        if report.failure is not None and change.run.definition.spec["tools"][effect.tool]["risk"] == "read":
+        if report.failure is not None and effect.handling["risk"] == "read":
             report = replace(report, failure=replace(report.failure, certain=True))
         if _in_hand(effect, attempt):
             outcomes.record(change, effect, attempt, report)

@@ -77,6 +77,6 @@ def _add(change: Change, *, tool: str, **fields: Any) -> GatewayCall:
         if number > MOST_CALLS:
             raise Conflict("too_many_calls", f"A run takes at most {MOST_CALLS:,} calls. Its owner can start another.")
     call = GatewayCall.objects.create(run=run, number=number, tool=tool, **fields)
-    change.record("call.requested", name=call.name, digest=call.digest, **({} if tool == FINISH else {"tool": tool}))
+    change.record("call.requested", name=call.name, digest=call.digest, tool=None if tool == FINISH else tool)
     change.wake()
     return call

@@ -33,7 +33,8 @@ def build(name: str, config: Config, version: str) -> rienda.Agent:
 
 def _serve(run: HostedRun, /, **_input: Any) -> dict[str, Any]:
     replay, handles = run.replay, []
-    if replay.run.state == "running" and not replay.claim.recovered:
+    at_rest = replay.run.state == "running" and all(effect.settled for effect in replay.effects.values())
+    if at_rest and not replay.claim.recovered:
         replay.checked = None  # It was only idle, so there is no resumption to record.
     for call in run.guarded(lambda: _open_calls(replay)):
         if call.tool == FINISH:

@@ -45,6 +45,8 @@ def of(call: GatewayCall) -> Outcome:
         return _ended(step.state == "done", step.stored_result, step.error, {}, is_read=True)
     if not run.live:
         return Outcome("failed", f"The run is {run.state}, and this call was not made.")
+    if call.tool != FINISH and call.tool not in run.definition.spec["tools"]:
+        return Outcome("failed", f"The run no longer has the tool {call.tool}, and this call was not made.")
     if run.state == "paused":
         return _waiting(call, {"code": "paused", "detail": "The run is paused.", "who": "owner"})
     at_rest = not run.claimed_by and (run.wake_at is None or run.wake_at > clock.now())

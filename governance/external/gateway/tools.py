@@ -1,8 +1,8 @@
 """The tools that an MCP client sees for one run, and what calling each does."""
 
 import threading
-import time
 from dataclasses import replace
+from time import monotonic, sleep
 from typing import Any
 
 from pydantic import Field, StrictInt
@@ -131,9 +131,9 @@ def _await(made: GatewayCall) -> Outcome:
     outcome = outcomes.of(made)
     if outcome.status == "working" and _waiting.acquire(blocking=False):
         try:
-            end, pause = time.monotonic() + PATIENCE_SECONDS, 0.02
-            while outcome.status == "working" and time.monotonic() < end:
-                time.sleep(pause)
+            end, pause = monotonic() + PATIENCE_SECONDS, 0.02
+            while outcome.status == "working" and monotonic() < end:
+                sleep(pause)
                 outcome, pause = outcomes.of(made), min(pause * 1.5, 0.25)
         finally:
             _waiting.release()

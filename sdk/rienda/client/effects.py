@@ -3,18 +3,19 @@
 import threading
 import time
 import uuid
-from collections.abc import Mapping
 from contextvars import ContextVar
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rienda import failures
 from rienda.client.calls import LocalCall, beating
-from rienda.client.transport import Json, Transport, plain
+from rienda.client.transport import Json, plain
 from rienda.errors import Denied, InvalidArguments, NotApplied, Refused, ToolFailed, Waiting
 from rienda.findings import Absent, CannotTell, Differs, Found
 from rienda.money import spelt
-from rienda.protocols import Connection
 from rienda.tools import Tool
+
+if TYPE_CHECKING:
+    from rienda.client.runs import Client
 
 # Set for a thread whose async caller may be cancelled. Once it is, nothing more may start.
 abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
@@ -22,8 +23,9 @@ _TURNS = 10
 
 
 class Driver:
-    def __init__(self, transport: Transport, connections: Mapping[str, Connection], run_id: int, tool: Tool) -> None:
-        self.transport, self.connections, self.run_id, self.tool = transport, connections, run_id, tool
+    def __init__(self, client: "Client", run_id: int, tool: Tool) -> None:
+        self.transport, self.connections, self.unsent = client.transport, client.connections, client.unsent
+        self.run_id, self.tool = run_id, tool
         self.effect: Json = {}
 
     def prepare(self, name: str, arguments: dict[str, Any]) -> None:
@@ -46,7 +48,7 @@ class Driver:
             if self.effect["advice"] == "done":
                 return self.effect["result"]
             if started := self._start():
-                self.effect = self._post("finish", self._perform(started))
+                self.unsent[started["id"]] = self._perform(started)
             else:
                 self.effect = self.transport.get(f"/effects/{self.effect['id']}")
             self._settle()
@@ -92,6 +94,9 @@ class Driver:
         return {"observed": call.redact(plain(self.tool.ask("observe", arguments, call=call)))}
 
     def _settle(self) -> None:
+        if report := self.unsent.get(self.effect["id"]):
+            self.effect = self._post("finish", report)
+            self.unsent.pop(self.effect["id"], None)
         if self.effect["state"] in ("started", "uncertain") and self.effect["advice"] != "start":
             self._reconcile()
         effect = self.effect

@@ -31,6 +31,8 @@ class Client:
         self.transport = Transport(url, token, retry_seconds)
         self.connections = {connection.name: connection for connection in connections}
         self.poll_seconds = poll_seconds
+        # Outcomes that Rienda has not acknowledged, by effect. Making the call again sends them.
+        self.unsent: dict[int, Json] = {}
 
     def register(
         self,
@@ -158,7 +160,7 @@ class ExternalRun:
 
     @contextmanager
     def _driving(self, name: str, tool: Tool) -> Iterator[Driver]:
-        driver = Driver(self._transport, self.client.connections, self.id, tool)
+        driver = Driver(self.client, self.id, tool)
         self._waiting.pop(name, None)
         try:
             yield driver
