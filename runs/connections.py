@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 import rienda
+from rienda import canonical
 from runs import keys, rows, secrets
 from runs.models import Connection
 
@@ -37,8 +38,10 @@ class Connections:
         """Where the tool's calls go, as far as connections say. A tool that declares none may use any."""
         names = tool.handling.connections
         if not names:
-            moves = sum(row.moves for row in self.rows.values())
-            return {"changes to connections": moves} if moves else {}
+            moves = {name: row.moves for name, row in self.rows.items() if row.moves}
+            # A count alone would let a deletion cancel out a move. The names are not every reviewer's to see.
+            which = canonical.digest(moves)[:12]
+            return {"changes to connections": f"{sum(moves.values())} ({which})"} if moves else {}
         for name in names:
             self.get(name)
         return {

@@ -5,6 +5,7 @@ import pytest
 from django.contrib.auth.models import User
 from django.core.management import CommandError, call_command
 
+import rienda
 from governance.connectors import stored
 from governance.connectors.actions import delete_connection, save_connection, try_connection
 from governance.connectors.http.actions import delete_operation, save_operation, save_operations
@@ -75,6 +76,17 @@ def test_moves_count_changes_of_address_and_settings_even_across_a_deletion():
 
     delete_connection("shop", actor=HOST)
     assert save().moves == 3
+
+
+def test_deleting_one_connection_does_not_hide_that_another_moved():
+    undeclared = rienda.Tool(dict, name="anything", schema={"type": "object"})
+    for name, address in [("first", "a"), ("first", "b"), ("second", "a")]:
+        save_connection(name, "custom", address, actor=HOST)
+    before = connections.Connections().destination(undeclared)
+
+    delete_connection("first", actor=HOST)
+    save_connection("second", "custom", "b", actor=HOST)
+    assert connections.Connections().destination(undeclared) != before
 
 
 def test_a_saved_secret_does_not_follow_the_address_to_another_host():
