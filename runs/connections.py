@@ -21,6 +21,16 @@ def opened(row: Connection) -> rienda.Connection:
     return rienda.Connection(row.name, row.address, row.settings, found)
 
 
+def learn_secrets() -> None:
+    """Make every connection's secrets known to this process's redaction."""
+    Connections()
+
+
+def holds_secret(value: Any) -> bool:
+    learn_secrets()
+    return bool(secrets.scrub(value) != value)
+
+
 class Connections:
     """Every connection, read once: a tool's thread then needs no database, and every secret is known to redaction."""
 

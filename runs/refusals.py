@@ -57,7 +57,7 @@ def storable(value: Any, field: str) -> None:
 
 
 def words(text: str, field: str, *, required: bool = False) -> str:
-    """A person's reason or note, checked."""
+    """A text that a person typed, checked."""
     storable(text, field)
     if required and not text.strip():
         raise Invalid("invalid_input", f"Give a {field}.", field)

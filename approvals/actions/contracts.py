@@ -16,11 +16,12 @@ from rienda import canonical
 from rienda.contracts import Budget, Closed, Contract, Positive, Stop
 from rienda.errors import InvalidArguments
 from rienda.parameters import Parameters
-from runs import access, clock, limits, registry, resources, rows, secrets
+from runs import access, clock, limits, registry, resources, rows
 from runs.actors import Actor
 from runs.changes import Change, acting_on, share_gate
-from runs.connections import Connections
+from runs.connections import holds_secret
 from runs.models import Agent, Definition, Effect, Run
+from runs.notes import for_record
 from runs.refusals import MAX_WORDS, Conflict, Forbidden, Invalid, NotFound, shaped, storable, words
 
 MAX_KEY = 200
@@ -126,7 +127,7 @@ def amend(run_id: int, revision: int, fields: dict[str, Any], *, actor: Actor, r
         if contract.start_at != run.contract.start_at and run.started_at is not None:
             raise Conflict("already_started", "The run has started, so its start cannot move.")
         if _columns(contract)["contract_text"] != run.contract_text:
-            revise(change, contract, policy, words(reason, "reason"))
+            revise(change, contract, policy, for_record(reason, "reason"))
             change.carry_on(even_if_held=run.reason_code == "missing_data")
     return run
 
@@ -233,8 +234,7 @@ def _contract(
         if None not in (asked, most) and asked > most and not (old and asked == getattr(old.budget, name)):
             raise Invalid("outside_policy", f"The policy limits a run's {name} to {most}.", f"budget.{name}")
         budget[name] = most if asked is None else asked
-    Connections()  # Reading them tells redaction of every secret.
-    if secrets.scrub(told := [given, request.objective, request.expected_outcome]) != told:
+    if holds_secret([given, request.objective, request.expected_outcome]):
         raise Invalid(
             "invalid_input", "The contract contains a connection's secret. Tools get those from the connection."
         )

@@ -12,7 +12,8 @@ from runs.actions import effects
 from runs.actors import Actor
 from runs.changes import Change, acting_on, update
 from runs.models import Effect
-from runs.refusals import Conflict, Forbidden, shaped, storable, words
+from runs.notes import for_record
+from runs.refusals import Conflict, Forbidden, shaped, storable
 
 
 def approve(
@@ -26,7 +27,7 @@ def approve(
 ) -> Approval:
     """One vote. The approval stays pending until its quorum is reached. `arguments` replace the agent's, whole."""
     seen = _for_reviewer(approval_id, actor)
-    note = words(note, "note")
+    note = for_record(note, "note")
     storable(scope, "scope")
     terms = None if scope is None else shaped(scopes.ScopeTerms, scope, "invalid_scope")
     edited = None if arguments is None or seen.state != "pending" else edits.prepare(seen, arguments)
@@ -69,7 +70,7 @@ def approve(
 def deny(approval_id: int, *, actor: Actor, reason: str) -> Approval:
     """One reviewer's refusal decides, whatever the quorum. The agent receives the reason."""
     seen = _for_reviewer(approval_id, actor)
-    reason = words(reason, "reason", required=True)
+    reason = for_record(reason, "reason", required=True)
     with acting_on(seen.run_id, actor, "reviewer") as change:
         approval = _pending(change, approval_id)
         approval.votes.filter(user=actor.person).update(counts=False)
@@ -161,4 +162,4 @@ def _let_go(change: Change, effect: Effect) -> None:
 
 
 def _taken_back(actor: Actor, reason: str) -> str:
-    return f"{actor.name} withdrew it. {words(reason, 'reason')}".strip()
+    return f"{actor.name} withdrew it. {for_record(reason, 'reason')}".strip()

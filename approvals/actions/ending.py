@@ -14,9 +14,10 @@ from runs.actions import claims, effects, ledger, outcomes, steps
 from runs.actors import Actor
 from runs.changes import Change, acting_on
 from runs.models import Effect, Receipt, Run
+from runs.notes import for_record
 from runs.payloads import Payload
 from runs.reasons import Wait
-from runs.refusals import Conflict, words
+from runs.refusals import Conflict
 
 # Beyond its tools' `settle`, how long a cancelled run goes on looking up what is unresolved.
 LOOKING = timedelta(minutes=2)
@@ -53,7 +54,7 @@ def accept(run_id: int, *, actor: Actor, reason: str = "") -> Run:
         if run.reason_code not in ("outcome_review", "verifier_failed"):
             raise Conflict("no_outcome", "The run has no outcome that waits for its owner.", state=run.state)
         despite = {"despite": run.reason_detail} if run.reason_code == "verifier_failed" else {}
-        _complete(change, {"status": "accepted", "by": actor.name, "reason": words(reason, "reason")} | despite)
+        _complete(change, {"status": "accepted", "by": actor.name, "reason": for_record(reason, "reason")} | despite)
     return run
 
 
@@ -103,7 +104,7 @@ def _end_by(run_id: int, actor: Actor, state: str, reason: str, *roles: str) -> 
     with acting_on(run_id, actor, *roles) as change:
         change.require_live()
         flying = effects.in_flight(run_id=run_id)
-        end(change, state, words(reason, "reason"))
+        end(change, state, for_record(reason, "reason"))
     return change.run, flying
 
 

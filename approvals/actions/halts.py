@@ -11,14 +11,15 @@ from runs.actions import effects
 from runs.actors import Actor
 from runs.changes import Record, changing_deployment, update, wake_runs
 from runs.models import Agent, Effect, Run
-from runs.refusals import Conflict, Invalid, storable, words
+from runs.notes import for_record
+from runs.refusals import Conflict, Invalid, storable
 
 
 def halt(*, actor: Actor, reason: str, agent: Agent | None = None, tool: str = "") -> tuple[Halt, list[Effect]]:
     """Gives the halt, and the effects that it covers which were already in flight."""
     with changing_deployment(actor) as record:
         access.require(actor, agent, "admin")
-        reason = words(reason, "reason", required=True)
+        reason = for_record(reason, "reason", required=True)
         if tool:
             _check_tool(agent, tool)
         return place(record, reason, agent, tool)
@@ -40,7 +41,9 @@ def lift(halt_id: int, *, actor: Actor, reason: str = "") -> Halt:
         if found.lifted_at is not None:
             raise Conflict("already_lifted", f"This halt was already lifted by {found.lifted_by.partition(':')[2]}.")
         update(found, lifted_at=record.now, lifted_by=str(actor))
-        record.record("halt.lifted", agent=found.agent, halt=found.pk, tool=found.tool, reason=words(reason, "reason"))
+        record.record(
+            "halt.lifted", agent=found.agent, halt=found.pk, tool=found.tool, reason=for_record(reason, "reason")
+        )
         held = Effect.objects.filter(state__in=["proposed", "uncertain"], reason_code="halted").values("run_id")
         wake_runs(Run.objects.filter(Q(reason_code="halted") | Q(pk__in=held)), record.now)
     return found

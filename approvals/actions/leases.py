@@ -19,7 +19,8 @@ from runs.actions import effects
 from runs.actors import Actor
 from runs.changes import Change, acting_on, update
 from runs.models import Agent, Effect, Run
-from runs.refusals import Conflict, Invalid, shaped, words
+from runs.notes import for_record
+from runs.refusals import Conflict, Invalid, shaped
 
 
 class Terms(Closed):
@@ -83,7 +84,7 @@ def issue(run_id: int, terms: dict[str, Any], *, actor: Actor, reason: str = "")
         wanted = wanted.model_copy(update={"seconds": seconds, "resources": wanted.resources or run.contract.resources})
         risks = {policy.risk(tool, run.definition.spec["tools"][tool]["risk"]) for tool in wanted.tools}
         lease = _create(
-            change, wanted, "high" if "high" in risks else "low", actor.person, "admin", words(reason, "reason")
+            change, wanted, "high" if "high" in risks else "low", actor.person, "admin", for_record(reason, "reason")
         )
         change.carry_on()
     return lease
@@ -99,7 +100,7 @@ def renew(lease_id: int, *, actor: Actor, reason: str = "") -> Lease:
             raise Conflict("lease_revoked", "A revoke bars this lease, so it cannot be renewed. Issue another.")
         if (standing := lease.standing(change.now)) in ("ended", "spent"):
             raise Conflict(f"lease_{standing}", f"This lease is {standing}, so it cannot be renewed. Issue another.")
-        vouch(change, lease, actor.person, "admin", words(reason, "reason"))
+        vouch(change, lease, actor.person, "admin", for_record(reason, "reason"))
         change.carry_on()
     return lease
 
@@ -134,7 +135,7 @@ def revoke(lease_id: int, *, actor: Actor, reason: str = "") -> tuple[Lease, lis
         lease = Lease.objects.get(pk=lease_id)
         if lease.revoked_position is not None:
             raise Conflict("already_revoked", f"This lease was already revoked by {lease.ended_by.partition(':')[2]}.")
-        return lease, _revoke(change, [lease], words(reason, "reason"))
+        return lease, _revoke(change, [lease], for_record(reason, "reason"))
 
 
 def revoke_run(run_id: int, *, actor: Actor, reason: str = "") -> tuple[list[Lease], list[Effect]]:
@@ -143,14 +144,14 @@ def revoke_run(run_id: int, *, actor: Actor, reason: str = "") -> tuple[list[Lea
         # A run that has not begun has no leases yet, and must not get them later.
         issue_first(change, policies.current(change.run.agent_id).policy)
         leases = list(Lease.objects.filter(run_id=run_id, revoked_position=None))
-        _revoke(change, leases, words(reason, "reason"))
+        _revoke(change, leases, for_record(reason, "reason"))
         return leases, effects.in_flight(run_id=run_id)
 
 
 def revoke_agent(agent: Agent, *, actor: Actor, reason: str = "") -> tuple[list[Lease], list[Effect]]:
     """Of the runs that exist now. A halt stops later ones too."""
     access.require(actor, agent, "admin")
-    words(reason, "reason")
+    for_record(reason, "reason")
     revoked: list[Lease] = []
     for run_id in list(Run.objects.filter(agent=agent, finished_at=None).values_list("pk", flat=True)):
         try:

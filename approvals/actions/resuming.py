@@ -6,7 +6,8 @@ from runs.actions import checkpoints, effects, pausing, steps
 from runs.actors import Actor
 from runs.changes import Change, acting_on, update
 from runs.models import Effect, Run, Step
-from runs.refusals import Conflict, words
+from runs.notes import for_record
+from runs.refusals import Conflict
 
 
 def resume(run_id: int, *, actor: Actor, reason: str = "") -> Run:
@@ -15,7 +16,7 @@ def resume(run_id: int, *, actor: Actor, reason: str = "") -> Run:
     still_lost = lost if lost and artifacts.fault(lost) else None
     with acting_on(run_id, actor, "owner", "admin") as change:
         change.require_live()
-        run, reason = change.run, words(reason, "reason")
+        run, reason = change.run, for_record(reason, "reason")
         if run.state == "paused":
             pausing.lift(change, reason)
             return run

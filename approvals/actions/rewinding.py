@@ -8,6 +8,7 @@ from runs.actions import agents, checkpoints
 from runs.actors import Actor
 from runs.changes import Change, acting_on
 from runs.models import Checkpoint, Effect, Run, Step
+from runs.notes import for_record
 from runs.refusals import Conflict, Invalid, words
 
 
@@ -23,7 +24,7 @@ def rewind(run_id: int, checkpoint: int | str | None, *, actor: Actor, reason: s
     code = _todays_code(run_id, actor)
     with acting_on(run_id, actor, "owner") as change:
         change.require_live()
-        run, reason = change.run, words(reason, "reason", required=True)
+        run, reason = change.run, for_record(reason, "reason", required=True)
         if run.agent.kind in ("external", "gateway"):
             raise Conflict("not_rewindable", "Rienda does not run this agent's steps, so it cannot rewind them.")
         target = _checkpoint(run, checkpoint)
@@ -59,7 +60,7 @@ def migrate(run_id: int, *, actor: Actor, reason: str = "") -> Run:
         run = change.run
         if run.reason_code != "quarantined" and run.definition_id == run.agent.definition_id:
             raise Conflict("already_current", "The run already has the agent's current definition.")
-        _move_to(change, code, words(reason, "reason"))
+        _move_to(change, code, for_record(reason, "reason"))
         run.generation += 1
         change.carry_on()
     return run
@@ -76,7 +77,7 @@ def undo(effect_id: int, *, actor: Actor, reason: str = "") -> Run:
     for other in earlier:
         if not other.finished or staying_done(other, None).exists():
             raise Conflict("already_undone", f"Run {other.pk} undoes this effect already.", run=other.pk)
-    objective = f"Undo: {effect.headline}. {words(reason, 'reason')}".strip()
+    objective = f"Undo: {effect.headline}. {for_record(reason, 'reason')}".strip()
     fields = {"objective": objective, "tools": [tool]}
     return contracts.start(run.agent.name, fields, actor=actor, key=f"undo:{effect.key}:{len(earlier)}", undoes=effect)[
         0

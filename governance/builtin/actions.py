@@ -7,11 +7,11 @@ from typing import Any
 from governance.builtin import definitions
 from governance.builtin.definitions import Config
 from rienda.tools import NAME
-from runs import access, secrets, specs
+from runs import access, specs
 from runs.actions.agents import register
 from runs.actors import Actor
 from runs.changes import changing_deployment
-from runs.connections import Connections
+from runs.connections import holds_secret
 from runs.models import Agent
 from runs.refusals import Conflict, Forbidden, Invalid, shaped, storable
 
@@ -63,9 +63,8 @@ def _require_no_wider(old: Config, new: Config, actor: Actor) -> None:
 
 
 def _require_no_secret(config: Config) -> None:
-    Connections()  # Reading them makes their secrets known to redaction.
     for field, text in (("instructions", config.instructions), ("description", config.description)):
-        if secrets.redact(text) != text:
+        if holds_secret(text):
             said = "This holds a connection's secret. Take it out: tools get their secrets from the connection."
             raise Invalid("invalid_input", said, field)
 

@@ -10,9 +10,10 @@ from runs.actions import effects, outcomes
 from runs.actors import Actor
 from runs.changes import Change, acting_on, update
 from runs.models import Attempt, Effect
+from runs.notes import for_record
 from runs.payloads import Payload
 from runs.reasons import Wait
-from runs.refusals import Conflict, Invalid, storable, words
+from runs.refusals import Conflict, Invalid, storable
 
 # How long a call that timed out may go on running before a person is told.
 OVERRUN = timedelta(seconds=30)
@@ -111,7 +112,7 @@ def resolve(effect_id: int, *, actor: Actor, attempt: int, outcome: str, note: s
                 "stale_attempt",
                 f"This finding is about attempt {attempt}, but attempt {effect.attempt} is in question.",
             )
-        effects.note(change, effect, "effect.resolved", attempt=attempt, outcome=outcome, note=words(note, "note"))
+        effects.note(change, effect, "effect.resolved", attempt=attempt, outcome=outcome, note=for_record(note, "note"))
         _mark(effect, outcome, "person")
         if outcome == "applied":
             outcomes.succeed(change, effect, payload, "person")
@@ -127,7 +128,9 @@ def look_again(effect_id: int, *, actor: Actor, reason: str = "") -> Effect:
         effect = _in_question(effect_id)
         if change.run.finished:
             raise Conflict("run_ended", "The run has ended, so no worker will look. Check the target, and resolve it.")
-        effects.note(change, effect, "effect.look_requested", attempt=effect.attempt, reason=words(reason, "reason"))
+        effects.note(
+            change, effect, "effect.look_requested", attempt=effect.attempt, reason=for_record(reason, "reason")
+        )
         update(effect, looks=0, resend=False, **effects.FREE)
         change.carry_on()
     return effect

@@ -4,8 +4,9 @@ from runs.actions import effects
 from runs.actors import Actor
 from runs.changes import Change, acting_on
 from runs.models import Effect
+from runs.notes import for_record
 from runs.reasons import Wait
-from runs.refusals import Conflict, words
+from runs.refusals import Conflict
 
 
 def pause(run_id: int, *, actor: Actor, reason: str = "") -> list[Effect]:
@@ -14,7 +15,7 @@ def pause(run_id: int, *, actor: Actor, reason: str = "") -> list[Effect]:
         change.require_live()
         if change.run.state == "paused":
             raise Conflict("already_paused", "The run is already paused.")
-        suspend(change, words(reason, "reason"))
+        suspend(change, for_record(reason, "reason"))
         return effects.in_flight(run_id=run_id)
 
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import rienda
 from rienda import canonical
-from runs import secrets
 from runs.actions import checkpoints, ledger
 from runs.actors import Actor
 from runs.changes import Change, acting_on, update
-from runs.connections import Connections
+from runs.connections import holds_secret
 from runs.models import Artifact, Effect, Step
+from runs.notes import for_record
 from runs.refusals import Conflict, Invalid, words
 
 _COUNTED = ("step", "read")
@@ -93,8 +93,7 @@ def answer(run_id: int, text: str, *, actor: Actor, name: str | None = None, rea
         if question is None or name not in (None, question.name):
             raise Conflict("no_question", "The run is not waiting for this answer any more.")
         text = words(text, "answer", required=True)
-        Connections()  # Reading them tells redaction of every secret.
-        if secrets.redact(text) != text:
+        if holds_secret(text):
             said = "The answer contains a connection's secret. Tools get those from the connection."
             raise Invalid("invalid_input", said, "answer")
         choices = question.arguments["choices"]
@@ -105,6 +104,6 @@ def answer(run_id: int, text: str, *, actor: Actor, name: str | None = None, rea
             text = chosen
         update(question, state="done", stored_result=text, result_digest=canonical.digest(text))
         change.record(
-            "question.answered", name=question.name, digest=question.result_digest, reason=words(reason, "reason")
+            "question.answered", name=question.name, digest=question.result_digest, reason=for_record(reason, "reason")
         )
         change.carry_on()

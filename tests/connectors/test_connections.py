@@ -6,11 +6,12 @@ from django.contrib.auth.models import User
 from django.core.management import CommandError, call_command
 
 import rienda
+from approvals.actions import halts
 from governance.connectors import stored
 from governance.connectors.actions import delete_connection, save_connection, try_connection
 from governance.connectors.http.actions import delete_operation, save_operation, save_operations
 from governance.connectors.mcp.actions import configure_tools, import_tools
-from runs import connections
+from runs import connections, secrets
 from runs.actors import operator, person
 from runs.models import Connection, Event
 from runs.refusals import Conflict, Forbidden, Invalid
@@ -87,6 +88,14 @@ def test_deleting_one_connection_does_not_hide_that_another_moved():
     delete_connection("first", actor=HOST)
     save_connection("second", "custom", "b", actor=HOST)
     assert connections.Connections().destination(undeclared) != before
+
+
+def test_a_secret_in_a_reason_is_left_out_of_the_record_and_the_action_goes_ahead():
+    save(secrets={"token": "the-leaked-token"})
+    secrets.forget()
+
+    halt, _ = halts.halt(actor=HOST, reason="Someone posted the-leaked-token")
+    assert halt.reason == Event.objects.get(kind="halt.placed").data["reason"] == "Someone posted [secret]"
 
 
 def test_a_saved_secret_does_not_follow_the_address_to_another_host():

@@ -19,7 +19,7 @@ from runs.actions.holds import Turns
 from runs.actions.outcomes import Report
 from runs.actors import Actor
 from runs.changes import Change, update
-from runs.connections import Connections
+from runs.connections import Connections, learn_secrets
 from runs.models import Attempt, Effect, Run
 from runs.refusals import Conflict, Invalid
 
@@ -159,7 +159,7 @@ def withdraw(effect_id: int, reason: str, *, actor: Actor) -> Effect:
 def seen(effect_id: int, actor: Actor) -> Effect:
     effect = access.one(access.of_runs(actor, Effect).defer("text", "stored_result"), pk=effect_id)
     effect.run = own_run(effect.run_id, actor, "external")
-    Connections()  # Reading them makes their secrets known to redaction.
+    learn_secrets()
     return effect
 
 

@@ -7,7 +7,7 @@ from governance.external.actions.contact import hearing, own_run, require_begun
 from runs import payloads
 from runs.actions import checkpoints
 from runs.actors import Actor
-from runs.connections import Connections
+from runs.connections import learn_secrets
 from runs.models import Checkpoint, Run
 from runs.refusals import Conflict, Invalid
 
@@ -24,7 +24,7 @@ def checkpoint(run_id: int, statement: checkpoints.Statement, *, actor: Actor) -
         raise Invalid(
             "invalid_input", "Rienda cannot read again for this agent, so it takes no depends_on.", "depends_on"
         )
-    Connections()  # Reading them makes their secrets known to redaction.
+    learn_secrets()
     with hearing(run, actor) as change:
         if same := run.checkpoints.filter(name=statement.name, digest=statement.digest, superseded=False).first():
             return same, False
@@ -35,7 +35,7 @@ def checkpoint(run_id: int, statement: checkpoints.Statement, *, actor: Actor) -
 def complete(run_id: int, result: Any, *, actor: Actor) -> Run:
     """It has no verifier, so its owner accepts the outcome, unless policy lets it complete as unverified."""
     seen = own_run(run_id, actor, "external")
-    Connections()
+    learn_secrets()
     payload = payloads.whatever("result", result)
     with hearing(seen, actor) as change:
         run = change.run
@@ -54,7 +54,7 @@ def complete(run_id: int, result: Any, *, actor: Actor) -> Run:
 
 def give_up(run_id: int, reason: str, *, actor: Actor) -> Run:
     seen = own_run(run_id, actor, "external", "gateway")
-    Connections()
+    learn_secrets()
     with hearing(seen, actor) as change:
         if (change.run.ending or {}).get("by") != str(actor):
             change.require_live()

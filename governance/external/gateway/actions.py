@@ -10,7 +10,7 @@ from rienda.errors import InvalidArguments
 from runs import intents, limits, payloads
 from runs.actors import Actor
 from runs.changes import Change
-from runs.connections import Connections
+from runs.connections import learn_secrets
 from runs.models import Run
 from runs.refusals import Conflict, Invalid
 
@@ -24,7 +24,7 @@ def ask(
     """The call, and whether it is new. The same tool and arguments join the latest such call, however it ended:
     nothing tells a retry whose answer was lost from a wish to do it again."""
     run = own_run(run_id, actor, "gateway")
-    Connections()  # Reading them makes their secrets known, so that none is stored with the call.
+    learn_secrets()
     try:
         intents.validate(run, rienda.Tool(dict, name=tool, schema=schema), arguments)
     except InvalidArguments as error:
