@@ -8,6 +8,7 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from runs import keys, seals
+from runs.models import Event
 from tests.support.api import ok
 from tests.support.shop import Shop
 
@@ -86,8 +87,10 @@ def test_dropping_reordering_or_adding_any_event_is_found_and_placed(download, v
 
 def test_rotating_the_key_orphans_no_receipt_and_the_trusted_key_is_named(download, verify):
     old = download()
-    keys.rotate()
+    call_command("keys", "--rotate", stdout=(listed := StringIO()))
     new, (retired, current) = download(), keys.public_keys()
+    assert listed.getvalue() == f"{retired}  retired\n{current}  current\n"
+    assert Event.objects.get(kind="key.rotated").data == {"retired": retired, "public_key": current}
     assert f"{retired} (from --key)" in verify(old, "--key", retired)
     assert "Warning" not in verify(new, "--key", current)
     assert f"{current} (from the receipt itself)" in (said := verify(new)) and "Warning" in said

@@ -1,12 +1,14 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 
-from runs import actors, changes, keys
+from governance.startup import RiendaCommand
+from runs import actors, keys
+from runs.actions.signing import rotate_key
 
 
-class Command(BaseCommand):
+class Command(RiendaCommand):
     help = "List the public keys that sign receipts, oldest first."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -15,9 +17,7 @@ class Command(BaseCommand):
     def handle(self, *args: Any, rotate: bool, **options: Any) -> None:
         try:
             if rotate:
-                with changes.changing_deployment(actors.operator()) as change:
-                    retired = keys.public_keys()[-1]
-                    change.record("key.rotated", retired=retired, public_key=keys.rotate())
+                rotate_key(actor=actors.operator())
             *earlier, current = keys.public_keys()
         except (keys.UnusableKey, OSError) as error:
             raise CommandError(str(error)) from None
