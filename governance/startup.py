@@ -27,9 +27,9 @@ def register_agents() -> list[str]:
     """Load RIENDA_AGENTS and register what loaded. Returns the problems with the rest."""
     # What an agent's file prints must not mix with a command's output, such as a token.
     with redirect_stdout(sys.stderr):
-        problems = registry.load(settings.RIENDA_AGENTS)
+        registry.load(settings.RIENDA_AGENTS)
     register_loaded(actor=actors.operator())
-    return problems
+    return list(registry.problems)
 
 
 @contextmanager

@@ -6,8 +6,10 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 
 from governance import schema
-from governance.startup import RiendaCommand
+from governance.startup import RiendaCommand, register_agents
+from runs.models import Agent
 from runs.refusals import Invalid
+from tests.support.shop import Shop
 
 
 class Refused(RiendaCommand):
@@ -79,3 +81,13 @@ def test_a_damaged_database_is_named_and_left_alone(new_installation):
 def test_the_deployment_checks_are_clean_behind_a_proxy(new_installation):
     checked = new_installation.run("check", "--deploy", "--fail-level=WARNING", RIENDA_URL="https://rienda.example")
     assert "no issues (0 silenced)" in checked.stdout
+
+
+@pytest.mark.sqlite
+def test_an_agent_whose_name_another_kind_holds_is_reported(world, settings, tmp_path):
+    world.add(Shop().agent)
+    Agent.objects.update(kind="external")
+    (file := tmp_path / "namesake.py").write_text("import rienda\n@rienda.agent\ndef refunds(run): ...\n")
+    settings.RIENDA_AGENTS = [str(file)]
+
+    assert register_agents() == ["An agent of another kind (external) is already called refunds."]
