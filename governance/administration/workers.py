@@ -1,6 +1,5 @@
 """The workers, and whether they keep up."""
 
-from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
@@ -8,12 +7,11 @@ from django.db.models import Count
 from django.http import HttpResponse
 
 from governance.administration.scope import require_any_admin
+from governance.engine import sweep
 from runs import access, clock
 from runs.actions.workers import alive
 from runs.models import Worker
 from runs.pages.frame import PageRequest, page, polled
-
-BEHIND = timedelta(seconds=30)
 
 
 @page
@@ -21,8 +19,7 @@ def index(request: PageRequest) -> HttpResponse:
     """An agent's admin sees only their own agents and runs here, and no load problems, which name files."""
     require_any_admin(request.user)
     now, runs = clock.now(), access.runs(request.user)
-    due = runs.filter(wake_at__lte=now, claimed_by="")
-    oldest = due.select_related("agent").order_by("wake_at").first()
+    oldest, due_at = sweep.most_neglected(runs.select_related("agent"), now)
     claimed = runs.filter(claim_expires_at__isnull=False).values_list("claimed_by").annotate(Count("pk")).order_by()
     in_hand, living = dict(claimed), set(alive().values_list("pk", flat=True))
     names = set(access.agents(request.user).values_list("name", flat=True))
@@ -39,9 +36,10 @@ def index(request: PageRequest) -> HttpResponse:
         "workers": workers,
         "living": len(living),
         "in_hand": sum(in_hand.values()),
-        "due": due.count(),
+        "due": sweep.count_due(runs, now),
         "oldest": oldest,
-        "behind": bool(oldest and oldest.wake_at and now - oldest.wake_at > BEHIND),
+        "due_at": due_at,
+        "behind": bool(due_at and now - due_at > sweep.BEHIND),
         "embedded": settings.RIENDA_EMBEDDED,
     }
     version = (repr(context), [row["worker"].seen_at for row in workers])

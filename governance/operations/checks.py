@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Callable, Iterator
-from datetime import timedelta
 from typing import Literal
 
 from django.conf import settings
@@ -19,7 +18,6 @@ from runs.actions import workers as living
 from runs.models import Connection, Receipt
 
 Finding = tuple[Literal["ok", "warning", "failed"], str]
-BEHIND = timedelta(seconds=30)
 
 
 def database() -> Iterator[Finding]:
@@ -60,7 +58,7 @@ def workers() -> Iterator[Finding]:
         yield "warning", "None is alive. `rienda serve` runs one."
     else:
         yield "failed", "None is alive. Start one with `rienda worker`."
-    if count and (oldest := sweep.oldest_due(now)) and now - oldest > BEHIND:
+    if count and (oldest := sweep.oldest_due(now)) and now - oldest > sweep.BEHIND:
         yield (
             "failed",
             f"A run has been due for {(now - oldest).total_seconds():.0f} seconds. Add a worker, or restart them.",

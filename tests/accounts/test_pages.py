@@ -7,6 +7,7 @@ from governance.accounts import bearer
 from governance.accounts.actions import groups, people, roles, tokens
 from runs import access, registry
 from runs.actions import workers
+from runs.models import Run
 from tests.accounts.conftest import HOST, make_agent, signed_in, statements
 from tests.support.browser import audit
 from tests.support.shop import Shop
@@ -88,6 +89,9 @@ def test_workers_show_who_is_silent_and_the_oldest_due_run(world):
     states = {row["worker"].name: row["state"] for row in shown["workers"]}
     assert states == {"here": "working", "gone": "stopped", "lost": "silent"}
     assert (shown["oldest"], shown["due"], shown["behind"]) == (oldest, 2, True)
+    Run.objects.filter(pk=oldest.pk).update(wake_at=None, claimed_by="lost", claim_expires_at=shown["due_at"])
+    orphaned = signed_in(world.admin).get("/workers").context
+    assert (orphaned["oldest"], orphaned["due"], orphaned["behind"]) == (oldest, 2, True)
     roles.grant(world.outsider, "admin", make_agent("payroll"), actor=HOST)
     assert "refunds" not in signed_in(world.outsider).get("/workers").text
 
