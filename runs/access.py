@@ -1,15 +1,17 @@
 """Who may see and do what. Every page, route, count and download asks here.
 
 Roles are django-guardian permissions on an agent or on one run. Any role lets its holder see; none implies another.
-A superuser holds them all. Answers come from the database each time, never from a session's copy of the user.
+A superuser holds them all. Answers come from the database, never from a session's copy of the user.
 An agent sees its own runs and holds no role.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from django.contrib.auth.models import User
-from django.db import models
+from django.db import connection, models
 from django.db.models import Q, QuerySet
 
 from runs import rows
@@ -53,6 +55,19 @@ WHERE EXISTS (SELECT 1 FROM auth_user WHERE id = %(user)s AND is_active)
 """
 
 
+_answers: ContextVar[dict[tuple[Any, ...], list[tuple[Any, ...]]] | None] = ContextVar("answers", default=None)
+
+
+@contextmanager
+def remembering() -> Iterator[None]:
+    """While one page is drawn, ask the database each question once. A transaction always asks afresh."""
+    token = _answers.set({})
+    try:
+        yield
+    finally:
+        _answers.reset(token)
+
+
 def codename(role: str, target: Agent | Run) -> str:
     return f"{role}_of_{'run' if isinstance(target, Run) else 'agent'}"
 
@@ -60,7 +75,7 @@ def codename(role: str, target: Agent | Run) -> str:
 def roles_of(user_id: int, target: Agent | Run | None) -> frozenset[str]:
     """With no target: the roles held on the whole deployment, which only a superuser has."""
     agent, run = (target.agent_id, target.pk) if isinstance(target, Run) else (target.pk if target else 0, 0)
-    found = rows.run(_ROLES, {"user": user_id, "agent": agent, "run": run})
+    found = _ask(_ROLES, user=user_id, agent=agent, run=run)
     held = {name.partition("_of_")[0] for (name,) in found}
     return frozenset(ROLES) if "superuser" in held else frozenset(held | {"viewer"} if held else ())
 
@@ -164,6 +179,20 @@ def holders(
     return User.objects.filter(found, is_active=True)
 
 
+def _ask(sql: str, **parameters: int) -> list[tuple[Any, ...]]:
+    known = _answers.get()
+    if known is None:
+        return rows.run(sql, parameters)
+    if connection.in_atomic_block:
+        # It may be about to change who holds what.
+        known.clear()
+        return rows.run(sql, parameters)
+    question = (sql, *parameters.values())
+    if question not in known:
+        known[question] = rows.run(sql, parameters)
+    return known[question]
+
+
 def _user(who: Who) -> User | None:
     return who.user if isinstance(who, Actor) else who
 
@@ -186,7 +215,7 @@ def _reach(who: Who, any_of: tuple[str, ...], agent_field: str, run_field: str |
         may = who.agent_id is not None and (not any_of or "viewer" in any_of)
         return Q(**{f"{agent_field}__in": [who.agent_id] if may else []})
     # As lists rather than subqueries, so that the database can list runs by the agent's index.
-    granted = rows.run(_GRANTED, {"user": user.pk})
+    granted = _ask(_GRANTED, user=user.pk)
     reach = Q(**{f"{agent_field}__in": _targets(granted, _codenames(any_of, "agent"))})
     if run_field and (shared := _targets(granted, _codenames(any_of, "run"))):
         reach |= Q(**{f"{run_field}__in": shared})

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from datetime import UTC
 from functools import wraps
 from typing import Any, TypeVar
@@ -18,6 +19,7 @@ from django.template.response import SimpleTemplateResponse
 from django.utils import timezone
 from django.utils.cache import add_never_cache_headers
 
+from runs import access
 from runs.refusals import Forbidden, NotFound, Refusal
 from runs.typed import zone_named
 
@@ -51,7 +53,8 @@ def page(*methods: Any) -> Any:
     def decorate(view: View) -> View:
         @wraps(view)
         def serve(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
-            with timezone.override(zone_named(unquote(request.COOKIES.get(ZONE_COOKIE, ""))) or UTC):
+            zone = zone_named(unquote(request.COOKIES.get(ZONE_COOKIE, ""))) or UTC
+            with timezone.override(zone), access.remembering() if request.method == "GET" else nullcontext():
                 response = _turn_away(request, allowed) or _answer(view, request, *args, **kwargs)
             if _from_htmx(request) and isinstance(response, HttpResponseRedirect):
                 # The browser would follow a redirect itself, and the new page would land inside the fragment.

@@ -4,6 +4,8 @@ import pytest
 
 from governance.accounts import claims
 from governance.accounts.actions import groups, people, roles, vouching
+from runs import access
+from runs.actors import operator
 from tests.accounts.conftest import HOST
 from tests.support.shop import Shop
 
@@ -75,3 +77,12 @@ def test_deactivating_an_owner_ends_the_leases_of_their_runs(world):
     people.reactivate(world.owner, actor=HOST)
     world.work()
     assert (world.state(run), shop.calls) == ("waiting: lease", [])
+
+
+@pytest.mark.sqlite
+def test_roles_that_a_page_remembers_are_forgotten_at_a_change_of_access(world):
+    agent = world.add(Shop().agent)
+    with access.remembering():
+        assert "reviewer" in access.roles(world.reviewer, agent) and list(access.agents(world.reviewer)) == [agent]
+        roles.remove(world.reviewer, "reviewer", agent, actor=operator())
+        assert not access.roles(world.reviewer, agent) and not access.agents(world.reviewer)
