@@ -30,6 +30,8 @@ loaded: dict[str, Loaded] = {}
 problems: list[str] = []
 # For the kinds of agent that are defined by data rather than by a file.
 builders: dict[str, Callable[[Definition], rienda.Agent]] = {}
+# Those of them whose tools are borrowed from connections and hosted agents, and change when these do.
+borrowers: set[str] = set()
 
 _LIBRARIES = (
     *{sysconfig.get_path(name) for name in ("stdlib", "purelib")},

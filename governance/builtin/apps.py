@@ -14,6 +14,7 @@ class BuiltinConfig(AppConfig):
         from runs import registry
 
         registry.builders["builtin"] = _rebuild
+        registry.borrowers.add("builtin")
 
 
 def _rebuild(definition: "Definition") -> "Agent":

@@ -13,7 +13,7 @@ from governance.connectors.kinds import KINDS, Kind
 from rienda import canonical
 from rienda.failures import classify
 from runs import access, connections, keys, payloads
-from runs.actions.agents import refresh_builtin
+from runs.actions.agents import refresh_borrowers
 from runs.actors import Actor
 from runs.calls import Flight
 from runs.changes import Record, changing_deployment, wake_runs
@@ -162,7 +162,7 @@ def _commit(row: Connection, record: Record, event: str, /, **data: Any) -> None
     row.version, row.changed_at = row.version + 1, record.now
     row.save()
     record.record(event, connection=row.name, **scrub(data))
-    refresh_builtin(record)
+    refresh_borrowers(record)
     wake_runs(stored.unfinished_runs_using(row.name), record.now)
 
 

@@ -15,6 +15,7 @@ class ExternalConfig(AppConfig):
 
         registry.builders["external"] = _external
         registry.builders["gateway"] = _gateway
+        registry.borrowers.add("gateway")
 
 
 # Both import on first use, so that every command does not pay for the engine and the connectors.

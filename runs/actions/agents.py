@@ -32,7 +32,7 @@ def register(name: str, kind: str, spec: dict[str, Any], *, actor: Actor, owner:
                 "agent.registered", agent=agent, version=definition.version, digest=definition.digest, **owned
             )
             if kind == "hosted":
-                refresh_builtin(record)
+                refresh_borrowers(record)
             # Their code may be back.
             wake_runs(agent.runs.filter(reason_code="quarantined"), record.now)
     return agent
@@ -50,12 +50,12 @@ def register_loaded(*, actor: Actor) -> None:
                 registry.problems.append(str(taken))
 
 
-def refresh_builtin(record: Record) -> None:
-    """A connection or a hosted tool has changed. New runs of built-in and gateway agents start with it as it is.
+def refresh_borrowers(record: Record) -> None:
+    """A connection or a hosted tool has changed. New runs of the agents that borrow it start with it as it is.
 
     An agent that has lost a tool is left as it is, so that its runs are quarantined rather than quietly do less.
     """
-    for agent in Agent.objects.filter(kind__in=["builtin", "gateway"]).select_related("definition"):
+    for agent in Agent.objects.filter(kind__in=registry.borrowers).select_related("definition"):
         assert agent.definition is not None
         code = registry.code(agent.kind, agent.name, agent.definition)
         if code and code.digest != agent.definition.digest and code.spec["tools"].keys() >= agent.spec["tools"].keys():
