@@ -40,7 +40,9 @@ def recover(claim: Claim, effect: Effect, tools: Mapping[str, rienda.Tool]) -> E
         why = "Its destination has changed since, so asking there would prove nothing."
         return write(lambda change, locked: findings.without_proof(change, locked, why, resend=False))
     if "reconcile" not in tool.hooks:
-        return write(lambda change, locked: findings.without_proof(change, locked, f"The tool {tool.name} has no look-up."))
+        return write(
+            lambda change, locked: findings.without_proof(change, locked, f"The tool {tool.name} has no look-up.")
+        )
     began = clock.now()
     answer: findings.Answer
     try:
