@@ -5,6 +5,7 @@ import shutil
 import signal
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from tests.soak.plan import FORMS, Plan
@@ -21,7 +22,16 @@ options = parser.parse_args()
 signal.signal(signal.SIGTERM, signal.default_int_handler)
 plan, folder = Plan(FORMS[options.form], options.seed), Path(tempfile.mkdtemp(prefix="rienda-soak-"))
 print(f"The {options.form} soak, seed {plan.seed}: {len(plan.jobs):,} runs. Logs are in {folder}.", flush=True)
-report = soak(plan, folder, broken=options.broken)
+thousands = set()
+
+
+def tell(payments, faults):
+    if payments >= 1000 and payments // 1000 not in thousands:
+        thousands.add(payments // 1000)
+        print(f"{time.strftime('%X')}  {payments:,} payments, {faults} faults", flush=True)
+
+
+report = soak(plan, folder, broken=options.broken, tell=tell)
 print(report)
 if report.passed and not options.keep:
     shutil.rmtree(folder)

@@ -15,7 +15,7 @@ from runs import artifacts
 from runs.actions import findings
 from tests.soak.plan import SETTLE_SECONDS, TIMEOUT_SECONDS, TOOLS
 
-BATCH = 5
+BATCH = 15
 _started = ContextVar("started")
 
 

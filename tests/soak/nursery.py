@@ -68,7 +68,7 @@ class Children:
         if not pid:
             try:
                 _become(arguments, log)
-            except BaseException:
+            except Exception:
                 traceback.print_exc()
             finally:
                 os._exit(1)

@@ -25,7 +25,7 @@ class People:
         self._doubted_since = {}
         self._in_doubt = []
 
-    def work(self):
+    def work(self, tell):
         """Until every run has its receipt and no effect is in doubt, or nothing has moved for too long."""
         progress, moved, looked = None, 0, 0
         while self._to_start or self._live or self._in_doubt:
@@ -37,11 +37,12 @@ class People:
             for duty in (self._start_runs, self._review, self._stop_runs, self._halt, self._collect_receipts):
                 self.faults.begin_due()
                 duty()
-            if began - looked > 1 or not self._live:
+            if began - looked > 1.5 or not self._live:
                 looked = began
+                tell(self.targets.ledger.paid, self.faults.done.total())
                 self._resolve()
                 self._unblock()
-            time.sleep(max(began + 0.2 - time.monotonic(), 0))
+            time.sleep(max(began + 0.4 - time.monotonic(), 0))
 
     def _start_runs(self):
         while self._to_start and len(self._live) < self.plan.form.live_runs:

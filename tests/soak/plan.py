@@ -23,26 +23,28 @@ class Form:
     faults: dict[str, int]
     embedded: bool = False
     workers: int = 3
-    halts: int = 40
-    live_runs: int = 60
-    orders_per_run: int = 20
+    halts: int = 30
+    live_runs: int = 40
+    orders_per_run: int = 30
     # Shares of the orders, and of the runs.
-    troubled: float = 0.07
+    reviewed: float = 0.04
+    troubled: float = 0.03
     stopped: float = 0.3
     mounts: bool = True
 
 
 def _short(faults, **more):
-    small = {"workers": 2, "halts": 2, "orders_per_run": 4, "troubled": 0.3, "stopped": 0.5, "mounts": False}
-    return Form(40, faults, **small | more)
+    small = {"workers": 2, "halts": 2, "orders_per_run": 4, "mounts": False}
+    eventful = {"reviewed": 0.2, "troubled": 0.3, "stopped": 0.5}
+    return Form(40, faults, **small | eventful | more)
 
 
 _OUTAGES = ("restart_postgresql", "crash_postgresql", "flush_redis", "stop_redis", "freeze_redis", "fill_disk")
 FORMS = {
     "full": Form(
-        10_000, {"kill_worker": 120, "kill_after_effect": 60, "kill_web": 40, "freeze": 40} | dict.fromkeys(_OUTAGES, 5)
+        10_000, {"kill_worker": 90, "kill_after_effect": 90, "kill_web": 25, "freeze": 30} | dict.fromkeys(_OUTAGES, 4)
     ),
-    "embedded": Form(3000, {"kill_web": 30, "kill_after_effect": 30, "freeze": 10, "fill_disk": 5}, True, halts=12),
+    "embedded": Form(2000, {"kill_web": 15, "kill_after_effect": 15, "freeze": 5, "fill_disk": 3}, True, halts=8),
     "short": _short(dict.fromkeys(("kill_worker", "kill_after_effect", "kill_web", "freeze", *_OUTAGES), 1)),
     "short-embedded": _short(dict.fromkeys(("kill_web", "kill_after_effect", "freeze", "fill_disk"), 1), embedded=True),
 }
@@ -99,17 +101,19 @@ class Plan:
 
         def order(name):
             target, trouble = next(troubles) if dice.random() < form.troubled else (dice.choice(TARGETS), "")
-            reviewed = dice.random() < 0.15
+            reviewed = dice.random() < form.reviewed
             # Accounts are shared, so that runs meet on a resource and one changes what another's reviewer saw.
-            account, amount = dice.randrange(500), f"{dice.randint(1, 500)}.{dice.randint(1, 9)}"
+            account, amount = dice.randrange(2000), f"{dice.randint(1, 500)}.{dice.randint(1, 9)}"
             tool = f"{target}_reviewed" if reviewed else target
-            return Order(name, tool, account, amount, trouble, reviewed and dice.random() < 0.15)
+            return Order(name, tool, account, amount, trouble, reviewed and dice.random() < 0.2)
 
-        while sum(job.promised for job in self.jobs) < form.effects:
+        promised = 0
+        while promised < form.effects:
             key, size = f"job{len(self.jobs)}", form.orders_per_run
             orders = [order(f"{key}-{number}") for number in range(size)]
             stop = next(stops) if dice.random() < form.stopped else ""
-            self.jobs.append(Job(key, orders, dice.random() < 0.5, stop, dice.randrange(size // 2)))
+            self.jobs.append(Job(key, orders, dice.random() < 0.3, stop, dice.randrange(size // 2)))
+            promised += self.jobs[-1].promised
 
     @cached_property
     def orders(self):

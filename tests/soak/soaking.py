@@ -36,7 +36,7 @@ class Report:
         return "\n".join([*lines, f"{'Passed' if self.passed else 'FAILED'} in {self.seconds:.0f} s."])
 
 
-def soak(plan, folder, *, broken=(), template=None):
+def soak(plan, folder, *, broken=(), template=None, tell=lambda payments, faults: None):
     """`folder` gets the home and each process's log. `broken` names guards for the agent's file to disable."""
     began = time.monotonic()
     with Targets(plan) as targets:
@@ -45,7 +45,7 @@ def soak(plan, folder, *, broken=(), template=None):
             stack.start()
             with Faults(plan, stack, targets) as faults, Client(stack.url, stack.tokens) as client:
                 people = People(plan, client, targets, faults)
-                people.work()
+                people.work(tell)
             targets.drain()
             ledger, record = targets.ledger, people.record
             findings = verdict.judge(plan, ledger, record, stack.home / "artifacts")

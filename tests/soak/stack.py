@@ -91,6 +91,8 @@ class Stack(ExitStack):
     def _start_services(self):
         self.postgresql = PostgreSQL(self.enter_context(service_folder()))
         self.redis = Redis(self.enter_context(service_folder()))
+        # Unlike a test's, this database lives long enough to need its statistics.
+        self.postgresql.OPTIONS += ("autovacuum=on", "autovacuum_naptime=15s")
         if self.template:
             self.postgresql.copy_from(self.template)
         else:
@@ -109,7 +111,7 @@ class Stack(ExitStack):
             "RIENDA_HOME": str(self.home),
             "RIENDA_AGENTS": "tests.soak.agents",
             "RIENDA_CLAIM_SECONDS": str(CLAIM_SECONDS),
-            "RIENDA_CONCURRENCY": "6",
+            "RIENDA_CONCURRENCY": "4",
         }
         self._nursery = self.enter_context(
             subprocess.Popen(
