@@ -68,6 +68,11 @@ def remembering() -> Iterator[None]:
         _answers.reset(token)
 
 
+def forget() -> None:
+    if known := _answers.get():
+        known.clear()
+
+
 def codename(role: str, target: Agent | Run) -> str:
     return f"{role}_of_{'run' if isinstance(target, Run) else 'agent'}"
 
@@ -181,11 +186,7 @@ def holders(
 
 def _ask(sql: str, **parameters: int) -> list[tuple[Any, ...]]:
     known = _answers.get()
-    if known is None:
-        return rows.run(sql, parameters)
-    if connection.in_atomic_block:
-        # It may be about to change who holds what.
-        known.clear()
+    if known is None or connection.in_atomic_block:
         return rows.run(sql, parameters)
     question = (sql, *parameters.values())
     if question not in known:

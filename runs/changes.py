@@ -165,6 +165,7 @@ def changing_deployment(actor: Actor) -> Iterator[Record]:
     """A change that is not about one run. The caller checks the actor, inside."""
     with transaction.atomic():
         _lock("pg_advisory_xact_lock")
+        access.forget()  # Every change of access is one of these.
         last = Event.objects.filter(run=None).order_by("-number").values_list("number", "hash").first()
         record = Record(actor, None, *(last or (0, "")))
         yield record
