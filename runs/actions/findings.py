@@ -9,6 +9,7 @@ from runs import access, limits, payloads
 from runs.actions import effects, outcomes
 from runs.actors import Actor
 from runs.changes import Change, acting_on, update
+from runs.connections import learn_secrets
 from runs.models import Attempt, Effect
 from runs.notes import for_record
 from runs.payloads import Payload
@@ -104,6 +105,7 @@ def resolve(effect_id: int, *, actor: Actor, attempt: int, outcome: str, note: s
     storable(result, "result")
     seen = access.one_of_a_run(actor, Effect, effect_id)
     access.require(actor, seen.run, "owner", "admin")
+    learn_secrets()
     payload = payloads.whatever(seen.name, result)
     with acting_on(seen.run_id, actor, "owner", "admin") as change:
         effect = _in_question(effect_id)
