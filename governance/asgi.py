@@ -1,4 +1,4 @@
-"""What the web server serves: Django on a fixed pool of threads, and any ASGI apps mounted beside it."""
+"""What the web server serves: Django on a fixed pool of threads."""
 
 import json
 from collections.abc import Awaitable, Callable
@@ -8,17 +8,12 @@ from a2wsgi import WSGIMiddleware
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.urls import get_resolver
-from django.utils.module_loading import import_string
 
 from governance import config
 
 Message = dict[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
-
-# A path prefix, such as "/mcp", and the dotted name of the ASGI app that answers under it. The app is imported at its
-# first request, sees the whole path, gets no lifespan events, and is outside Django's middleware.
-MOUNTS: dict[str, str] = {}
 
 
 class Application:
@@ -29,9 +24,6 @@ class Application:
         get_resolver().check()  # A page that cannot be imported should stop the start, not the first request.
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        for prefix, name in MOUNTS.items():
-            if f"{scope['path']}/".startswith(f"{prefix}/"):
-                return await import_string(name)(scope, receive, send)
         if any(name == b"transfer-encoding" for name, _ in scope["headers"]):
             return await self._with_length(scope, receive, send)
         return await self.django(scope, receive, send)

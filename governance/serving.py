@@ -1,4 +1,4 @@
-"""The web server, with the worker inside it when there is no Redis. Mount other ASGI apps in governance.asgi."""
+"""The web server, with the worker inside it when there is no Redis."""
 
 import errno
 import ipaddress

@@ -14,7 +14,6 @@ from django.http import HttpResponse
 from django.test.client import ClientHandler, RequestFactory
 from django.urls import URLResolver, get_resolver, resolve
 
-from governance import asgi
 from governance.accounts.actions import tokens
 from governance.frame import Frame
 from runs.models import ROLES
@@ -155,7 +154,6 @@ def bare_pages(monkeypatch):
 def test_every_route_has_a_line():
     missing = set(routes(get_resolver().url_patterns)) - {route_of(line) for line in table()}
     assert not missing, "Add a line to tests/accounts/who_may.txt for each of these."
-    assert not asgi.MOUNTS, "These are outside Django's routes, and this test does not walk them."
 
 
 @pytest.mark.sqlite

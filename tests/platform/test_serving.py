@@ -75,11 +75,6 @@ def test_a_taken_port_is_named(deployment):
 urlpatterns = [path("echo", csrf_exempt(lambda request: HttpResponse(request.body)))]
 
 
-async def mounted(scope, receive, send):
-    await send({"type": "http.response.start", "status": 200, "headers": []})
-    await send({"type": "http.response.body", "body": scope["path"].encode()})
-
-
 def post_in_chunks(path, *chunks):
     async def body():
         for chunk in chunks:
@@ -100,10 +95,3 @@ def test_a_chunked_body_arrives_whole_or_is_refused(db, settings):
     assert post_in_chunks("/echo", b"01234", b"56789").content == b"0123456789"
     refused = post_in_chunks("/echo", b"01234", b"56789", b"!")
     assert (refused.status_code, refused.json()["code"]) == (413, "body_too_large")
-
-
-@pytest.mark.sqlite
-def test_a_mounted_app_answers_under_its_prefix_only(db, settings, monkeypatch):
-    settings.ROOT_URLCONF = __name__
-    monkeypatch.setattr(asgi, "MOUNTS", {"/ech": f"{__name__}.mounted"})
-    assert [post_in_chunks(path, b"body").text for path in ("/ech", "/ech/o", "/echo")] == ["/ech", "/ech/o", "body"]
