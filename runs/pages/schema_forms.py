@@ -10,7 +10,6 @@ from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
-from django.utils.html import escape
 from jsonschema import Draft202012Validator, SchemaError
 from jsonschema.exceptions import best_match
 from jsonschema.validators import validator_for
@@ -139,7 +138,7 @@ class Leaf(Node):
         super().__init__(*place)
         self.control = control
         self.text = "" if self.shown is None else control.write(self.shown)
-        hint = escape(f"{self.help} {visible(control.hint)}".strip())
+        hint = f"{self.help} {visible(control.hint)}".strip()
         needed = self.required and not self.schema.get("nullable")
         field = _Unchecked(
             label=self.label, help_text=hint, initial=self.text, widget=control.widget(), required=needed

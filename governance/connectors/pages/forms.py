@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from django import forms
-from django.utils.html import escape
 
 from governance.connectors.actions import Secret
 from governance.connectors.kinds import Kind
@@ -26,9 +25,7 @@ class SecretFields:
 
 
 def line(label: str, help: str = "", required: bool = False, **more: Any) -> forms.CharField:
-    return forms.CharField(
-        label=label, help_text=escape(help), required=required, widget=forms.TextInput(_PLAIN), **more
-    )
+    return forms.CharField(label=label, help_text=help, required=required, widget=forms.TextInput(_PLAIN), **more)
 
 
 def blame(refusal: Refusal, form: forms.BaseForm, path: str) -> None:
