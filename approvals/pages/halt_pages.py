@@ -12,11 +12,11 @@ from approvals.actions import halts as halting
 from approvals.models import Halt
 from approvals.pages import flight
 from approvals.pages.filters import set_menu, tool_names
-from approvals.pages.notes import Note
 from runs import access, actors
 from runs.models import Effect
 from runs.pages.frame import PageRequest, act, page
 from runs.pages.lookup import name_of
+from runs.pages.words import Words
 from runs.paging import paginate
 from runs.refusals import Forbidden, Invalid
 
@@ -24,7 +24,7 @@ from runs.refusals import Forbidden, Invalid
 class HaltForm(forms.Form):
     agent = forms.CharField(required=False, widget=forms.Select)
     tool = forms.CharField(required=False, widget=forms.Select)
-    reason = Note(help_text="Everyone who sees the agent reads this, at the top of every page.")
+    reason = Words(help_text="Everyone who sees the agent reads this, at the top of every page.")
 
 
 @page

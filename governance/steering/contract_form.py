@@ -9,11 +9,12 @@ from django.conf import settings
 from approvals.actions import contracts
 from approvals.arguments import same
 from approvals.policy import Policy
-from governance.steering.fields import Count, Words
+from governance.steering.fields import Count
 from rienda.contracts import Budget, Contract, Stop
 from runs.models import Definition
 from runs.pages.schema_controls import unix_lines
 from runs.pages.schema_forms import SchemaForm
+from runs.pages.words import Words
 from runs.typed import AmountField, DurationField, MomentField
 from runs.visible import visible
 

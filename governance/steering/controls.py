@@ -8,7 +8,6 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from approvals.actions import ending, resuming, rewinding
-from governance.steering.fields import Words
 from governance.steering.ways_out import rewindable
 from runs import access
 from runs.actions import effects, pausing, steps
@@ -16,6 +15,7 @@ from runs.actors import person
 from runs.models import Effect, Run
 from runs.pages.frame import PageRequest, act, page
 from runs.pages.lookup import position, visible_run
+from runs.pages.words import Words
 from runs.paging import paginate
 from runs.refusals import Conflict
 from runs.visible import visible

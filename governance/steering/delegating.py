@@ -12,13 +12,13 @@ from approvals.actions import contracts, policies
 from governance.steering import handover
 from governance.steering.contract_form import ContractForm
 from governance.steering.controls import steered
-from governance.steering.fields import Words
 from runs import access
 from runs.actors import person
 from runs.models import Agent, Definition, Run
 from runs.pages.frame import PageRequest, act, page
 from runs.pages.lookup import position
 from runs.pages.schema_forms import SchemaForm
+from runs.pages.words import Words
 from runs.refusals import Conflict
 
 SHOWN_ALIKE = 5

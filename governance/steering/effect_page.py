@@ -9,7 +9,6 @@ from django.shortcuts import render
 from approvals.actions import rewinding
 from approvals.arguments import same
 from governance.steering.controls import ReasonForm
-from governance.steering.fields import Words
 from governance.steering.timeline import Item, with_decisions
 from runs import access
 from runs.actions import findings
@@ -17,6 +16,7 @@ from runs.actors import person
 from runs.models import Effect, Run
 from runs.pages.frame import PageRequest, act, page, polled
 from runs.pages.schema_forms import SchemaForm
+from runs.pages.words import Words
 
 _RESULT = {
     "type": "object",

@@ -1,24 +1,10 @@
-"""Form fields that the steering pages share."""
+"""The field for a contract's counts."""
 
 from typing import Any
 
 from django import forms
 
-from runs.pages.schema_controls import unix_lines
-from runs.refusals import MAX_WORDS
 from runs.typed import AmountField
-
-
-class Words(forms.CharField):
-    """A person's own sentences."""
-
-    widget = forms.Textarea({"rows": 2})
-
-    def __init__(self, **options: Any) -> None:
-        super().__init__(max_length=MAX_WORDS, **options)
-
-    def to_python(self, value: Any) -> str:
-        return unix_lines(super().to_python(value) or "")
 
 
 class Count(AmountField):
