@@ -12,7 +12,7 @@ from approvals.pages.notes import ReasonForm
 from runs import actors
 from runs.actions import effects
 from runs.models import Effect
-from runs.pages.frame import PageRequest, act
+from runs.pages.frame import PageRequest, act, posted
 
 MOST_NAMED = 10
 
@@ -43,7 +43,7 @@ def confirm(
     done: str | Callable[[Any], str],
 ) -> HttpResponse:
     """A page that says what an action would do and asks for a reason. Its POST calls the action with both."""
-    form = ReasonForm(request.POST if request.method == "POST" else None)
+    form = ReasonForm(posted(request))
 
     def show() -> HttpResponse:
         return render(request, f"approvals/{template}.html", {"form": form, "back": to} | context())

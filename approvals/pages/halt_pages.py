@@ -14,7 +14,7 @@ from approvals.pages import flight
 from approvals.pages.filters import set_menu, tool_names
 from runs import access, actors
 from runs.models import Effect
-from runs.pages.frame import PageRequest, act, page
+from runs.pages.frame import PageRequest, act, page, posted
 from runs.pages.lookup import name_of
 from runs.pages.words import Words
 from runs.paging import paginate
@@ -44,7 +44,7 @@ def place(request: PageRequest) -> HttpResponse:
     if not access.administers_any(user):
         raise Forbidden("forbidden", "This needs the admin role on an agent.")
     agents = list(access.agents(user, "admin").select_related("definition"))
-    form = HaltForm(request.POST if request.method == "POST" else None, initial=request.GET.dict())
+    form = HaltForm(posted(request), initial=request.GET.dict())
 
     def show() -> HttpResponse:
         set_menu(form, "agent", [agent.name for agent in agents], "Every agent" if access.roles(user, None) else None)

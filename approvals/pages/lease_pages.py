@@ -15,7 +15,7 @@ from approvals.pages.notes import ReasonForm
 from approvals.pages.scope_form import Patterns, whole_seconds
 from runs import access, actors, clock
 from runs.models import Run
-from runs.pages.frame import PageRequest, act, page, polled
+from runs.pages.frame import PageRequest, act, page, polled, posted
 from runs.pages.lookup import name_of, visible_run
 from runs.paging import paginate
 from runs.refusals import Invalid
@@ -136,7 +136,7 @@ def revoke_agent(request: PageRequest, name: str) -> HttpResponse:
 def issue(request: PageRequest, id: int) -> HttpResponse:
     run = visible_run(request, id)
     access.require(request.user, run, "admin")
-    form = IssueForm(run, request.POST if request.method == "POST" else None)
+    form = IssueForm(run, posted(request))
 
     def show() -> HttpResponse:
         return render(request, "approvals/issue.html", {"run": run, "form": form, "back": _of_run(id)})

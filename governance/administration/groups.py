@@ -14,7 +14,7 @@ from governance.administration import holdings
 from governance.administration.scope import require_any_admin
 from runs import access
 from runs.actors import person
-from runs.pages.frame import PageRequest, act, page
+from runs.pages.frame import PageRequest, act, page, posted
 from runs.paging import paginate
 
 
@@ -39,7 +39,7 @@ class Member(forms.Form):
 @page("GET", "POST")
 def index(request: PageRequest) -> HttpResponse:
     require_any_admin(request.user)
-    form = GroupForm(request.POST if request.method == "POST" else None)
+    form = GroupForm(posted(request))
 
     def show() -> HttpResponse:
         rows = Group.objects.select_related("provider").annotate(members=Count("user"))

@@ -19,7 +19,7 @@ from governance.administration.scope import require_any_admin
 from governance.administration.tokens import listed
 from runs import access
 from runs.actors import person
-from runs.pages.frame import PageRequest, act, page
+from runs.pages.frame import PageRequest, act, page, posted
 from runs.paging import paginate
 from runs.refusals import NotFound
 
@@ -67,7 +67,7 @@ def index(request: PageRequest) -> HttpResponse:
 @page("GET", "POST")
 def new(request: PageRequest) -> HttpResponse:
     access.require(request.user, None, "admin")
-    form = NewPerson(request.POST if request.method == "POST" else None)
+    form = NewPerson(posted(request))
     show = partial(render, request, "administration/new_person.html", {"form": form})
     if not form.is_bound:
         return show()

@@ -17,7 +17,7 @@ from governance.administration.scope import agent_page
 from runs import access, clock
 from runs.actors import person
 from runs.models import Agent
-from runs.pages.frame import PageRequest, act, page
+from runs.pages.frame import PageRequest, act, page, posted
 from runs.paging import paginate
 
 
@@ -75,7 +75,7 @@ def listed(request: PageRequest, rows: QuerySet[Token]) -> dict[str, Any]:
 
 def _holder_page(request: PageRequest, holder: User | Agent, template: str, context: dict[str, Any]) -> HttpResponse:
     """A new token is shown in the reply to the POST, since a redirect would have to store it somewhere."""
-    actor, form = person(request.user), NewToken(request.POST if request.method == "POST" else None)
+    actor, form = person(request.user), NewToken(posted(request))
 
     def show(**more: Any) -> HttpResponse:
         rows = tokens.managed_by(actor).filter(**{"agent" if isinstance(holder, Agent) else "user": holder})

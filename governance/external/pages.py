@@ -11,7 +11,7 @@ from governance.external.forms import ExternalForm, GatewayForm
 from runs import access
 from runs.actors import person
 from runs.models import Agent
-from runs.pages.frame import PageRequest, act, page
+from runs.pages.frame import PageRequest, act, page, posted
 from runs.refusals import Conflict
 
 
@@ -23,7 +23,7 @@ def register(request: PageRequest) -> HttpResponse:
     if agent is not None and not agent.calls_in:
         raise Conflict("wrong_kind", f"Rienda runs {agent.name} itself, so it is not registered here.")
     kind = agent.kind if agent else "gateway" if request.GET.get("kind") == "gateway" else "external"
-    typed = request.POST if request.method == "POST" else None
+    typed = posted(request)
     form = (GatewayForm if kind == "gateway" else ExternalForm)(typed, agent, request.user.username)
 
     def show() -> HttpResponse:

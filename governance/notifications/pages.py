@@ -17,7 +17,7 @@ from governance.notifications.wording import label_of
 from runs import access
 from runs.actors import person
 from runs.models import Agent
-from runs.pages.frame import PageRequest, act, page, polled
+from runs.pages.frame import PageRequest, act, page, polled, posted
 from runs.paging import paginate
 
 LATEST = 10
@@ -31,7 +31,7 @@ def preferences(request: PageRequest) -> HttpResponse:
         "by_email": chosen.by_email,
         "muted": chosen.muted_agents,
     }
-    form = PreferenceForm(user, _posted(request), initial=initial)
+    form = PreferenceForm(user, posted(request), initial=initial)
 
     def show() -> HttpResponse:
         visible = Q(message__run=None) | Q(message__run__in=access.runs(user))
@@ -75,7 +75,7 @@ def destinations(request: PageRequest) -> HttpResponse:
 @page("GET", "POST")
 def new_destination(request: PageRequest, channel: str) -> HttpResponse:
     access.require(request.user, None, "admin")
-    form = DestinationForm(channel, _posted(request))
+    form = DestinationForm(channel, posted(request))
 
     def show() -> HttpResponse:
         return render(request, "notifications/new.html", {"form": form, "channel": channel})
@@ -89,7 +89,7 @@ def new_destination(request: PageRequest, channel: str) -> HttpResponse:
 @page("GET", "POST")
 def destination(request: PageRequest, id: int) -> HttpResponse:
     found = _destination(request, id)
-    form = DestinationForm(found.channel, _posted(request), existing=found)
+    form = DestinationForm(found.channel, posted(request), existing=found)
 
     def show() -> HttpResponse:
         return _with_log(request, "destination", _latest(found.deliveries.all()), {"form": form, "destination": found})
@@ -140,7 +140,7 @@ def retry(request: PageRequest, id: int) -> HttpResponse:
 @page("GET", "POST")
 def escalation(request: PageRequest) -> HttpResponse:
     access.require(request.user, None, "admin")
-    form = EscalationForm(_posted(request))
+    form = EscalationForm(posted(request))
 
     def show() -> HttpResponse:
         rules = list(Escalation.objects.select_related("agent", "group").order_by("pk"))
@@ -160,10 +160,6 @@ def escalation(request: PageRequest) -> HttpResponse:
 def remove_escalation(request: PageRequest, id: int) -> HttpResponse:
     actor, back = person(request.user), "/destinations/escalation"
     return act(request, lambda: actions.remove_escalation(id, actor=actor), to=back, done="Removed.")
-
-
-def _posted(request: PageRequest) -> Any:
-    return request.POST if request.method == "POST" else None
 
 
 def _destination(request: PageRequest, id: int) -> Destination:

@@ -13,7 +13,7 @@ from runs import access
 from runs.actions import effects, pausing, steps
 from runs.actors import person
 from runs.models import Effect, Run
-from runs.pages.frame import PageRequest, act, page
+from runs.pages.frame import PageRequest, act, page, posted
 from runs.pages.lookup import position, visible_run
 from runs.pages.words import Words
 from runs.paging import paginate
@@ -75,7 +75,7 @@ def migrate(request: PageRequest, id: int) -> HttpResponse:
 @page("GET", "POST")
 def answer(request: PageRequest, id: int) -> HttpResponse:
     run = steered(request, id, "owner")
-    form = AnswerForm(request.POST if request.method == "POST" else None)
+    form = AnswerForm(posted(request))
 
     def show() -> HttpResponse:
         asked = run.steps.filter(kind="ask", superseded=False).order_by("position")
@@ -100,7 +100,7 @@ def rewind(request: PageRequest, id: int) -> HttpResponse:
             request, "runs/rewind_to.html", {"run": run, "page": paginate(standing, request.GET.get("cursor"))}
         )
     target = access.one(run.checkpoints.all(), pk=to) if to else None
-    form = RewindForm(request.POST if request.method == "POST" else None)
+    form = RewindForm(posted(request))
 
     def show() -> HttpResponse:
         kept, later = rewinding.staying_done(run, target), {"position__gt": target.position if target else 0}
@@ -134,7 +134,7 @@ def _confirmed(
     request: PageRequest, id: int, verb: str, action: Callable[..., Any], done: str | Callable[[Any], str], *any_of: str
 ) -> HttpResponse:
     steered(request, id, *any_of)
-    form = ReasonForm(request.POST if request.method == "POST" else None)
+    form = ReasonForm(posted(request))
 
     def show() -> HttpResponse:
         run = visible_run(request, id)

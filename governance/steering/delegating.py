@@ -15,7 +15,7 @@ from governance.steering.controls import steered
 from runs import access
 from runs.actors import person
 from runs.models import Agent, Definition, Run
-from runs.pages.frame import PageRequest, act, page
+from runs.pages.frame import PageRequest, act, page, posted
 from runs.pages.lookup import position
 from runs.pages.schema_forms import SchemaForm
 from runs.pages.words import Words
@@ -51,7 +51,7 @@ def start(request: PageRequest) -> HttpResponse:
         contract = access.one(access.runs(request.user), pk=like, agent=agent).contract
         tools = [tool for tool in contract.tools if tool in definition.spec["tools"]]
         model = contract.model_copy(update={"start_at": None, "deadline": None, "tools": tools})
-    form = StartForm(request.POST if request.method == "POST" else None, definition, policy, model)
+    form = StartForm(posted(request), definition, policy, model)
     if agent.kind == "builtin":
         form.fields["objective"].required = True
         form.fields["objective"].help_text = "What the agent is to do. Reviewers see it beside each request."
@@ -99,7 +99,7 @@ def authority_preview(request: PageRequest) -> HttpResponse:
 def amend(request: PageRequest, id: int) -> HttpResponse:
     run = steered(request, id, "owner")
     policy = policies.current(run.agent_id).policy
-    form = AmendForm(request.POST if request.method == "POST" else None, _definition_for(run), policy, run.contract)
+    form = AmendForm(posted(request), _definition_for(run), policy, run.contract)
     form.initial["revision"] = run.revision
     if run.undoes_id is not None:
         # It works from the effect that it undoes, and has none of the agent's input.

@@ -14,7 +14,7 @@ from runs import access
 from runs.actions import findings
 from runs.actors import person
 from runs.models import Effect, Run
-from runs.pages.frame import PageRequest, act, page, polled
+from runs.pages.frame import PageRequest, act, page, polled, posted
 from runs.pages.schema_forms import SchemaForm
 from runs.pages.words import Words
 
@@ -90,7 +90,7 @@ def look_again(request: PageRequest, id: int) -> HttpResponse:
 @page("GET", "POST")
 def undo(request: PageRequest, id: int) -> HttpResponse:
     effect = _steered(request, id, "owner")
-    form = ReasonForm(request.POST if request.method == "POST" else None)
+    form = ReasonForm(posted(request))
 
     def show() -> HttpResponse:
         return render(request, "runs/undo.html", {"run": effect.run, "effect": effect, "form": form})

@@ -12,7 +12,7 @@ from django.contrib import messages
 from django.contrib.auth.models import User
 from django.contrib.auth.views import redirect_to_login
 from django.forms import BaseForm
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect, QueryDict
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
 from django.template.response import SimpleTemplateResponse
@@ -95,6 +95,11 @@ def polled(
 def is_poll(request: HttpRequest) -> bool:
     """Whether the page asked by itself, which is no sign that a person is looking."""
     return VERSION_HEADER in request.headers
+
+
+def posted(request: HttpRequest) -> QueryDict | None:
+    """What to bind a form to on a page that also shows it."""
+    return request.POST if request.method == "POST" else None
 
 
 def act(

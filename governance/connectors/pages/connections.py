@@ -13,7 +13,7 @@ from governance.connectors.pages.forms import ConnectionForm
 from runs import access
 from runs.actors import person
 from runs.models import Connection
-from runs.pages.frame import PageRequest, act, page
+from runs.pages.frame import PageRequest, act, page, posted
 from runs.refusals import Conflict, Invalid, NotFound
 
 
@@ -107,7 +107,7 @@ def submitted(
 
 
 def _form(request: PageRequest, kind: Kind, row: Connection | None) -> HttpResponse:
-    form = ConnectionForm(kind, row, request.POST if request.method == "POST" else None)
+    form = ConnectionForm(kind, row, posted(request))
 
     def save() -> str:
         saved = actions.save_connection(**form.arguments(), actor=person(request.user))

@@ -16,7 +16,7 @@ from governance.connectors.pages.connections import submitted, version
 from governance.connectors.pages.forms import blame, line
 from rienda import canonical
 from runs.actors import person
-from runs.pages.frame import PageRequest, act, page
+from runs.pages.frame import PageRequest, act, page, posted
 from runs.refusals import NotFound, Refusal
 from runs.visible import visible
 
@@ -116,7 +116,7 @@ def tool(request: PageRequest, name: str, verb: str) -> HttpResponse:
     pins = row.catalog.get("tools", {})
     if verb not in pins:
         raise NotFound("tool")
-    form = ToolForm(pins, verb, request.POST if request.method == "POST" else None)
+    form = ToolForm(pins, verb, posted(request))
 
     def save() -> str:
         actions.configure_tools(name, {verb: form.choices()}, actor=actor, version=version(request))

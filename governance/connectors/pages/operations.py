@@ -10,7 +10,7 @@ from governance.connectors.http.operations import Operation
 from governance.connectors.pages.connections import submitted, version
 from governance.connectors.pages.forms import blame, schema_form
 from runs.actors import person
-from runs.pages.frame import PageRequest, act, page
+from runs.pages.frame import PageRequest, act, page, posted
 from runs.refusals import NotFound
 
 _SECTIONS = {
@@ -28,7 +28,7 @@ def edit(request: PageRequest, name: str, operation: str = "") -> HttpResponse:
     saved = row.catalog.get("operations", {}).get(operation)
     if operation and saved is None:
         raise NotFound("operation")
-    data = request.POST if request.method == "POST" else None
+    data = posted(request)
     form = schema_form(Operation.model_json_schema(), data, value=saved)
 
     def save() -> str:
