@@ -165,6 +165,11 @@ def administers_any(who: Who) -> bool:
     return _everything(who) or agents(who, "admin").exists()
 
 
+def require_any_admin(who: Who) -> None:
+    if not administers_any(who):
+        raise Forbidden("forbidden", "This needs the admin role on an agent.")
+
+
 def holders(
     target: Agent | Run, *any_of: str, superusers: bool = True, without_group: int | None = None
 ) -> QuerySet[User]:

@@ -18,7 +18,7 @@ from runs.pages.frame import PageRequest, act, page, posted
 from runs.pages.lookup import name_of
 from runs.pages.words import Words
 from runs.paging import paginate
-from runs.refusals import Forbidden, Invalid
+from runs.refusals import Invalid
 
 
 class HaltForm(forms.Form):
@@ -41,8 +41,7 @@ def halt_list(request: PageRequest) -> HttpResponse:
 @page("GET", "POST")
 def place(request: PageRequest) -> HttpResponse:
     user = request.user
-    if not access.administers_any(user):
-        raise Forbidden("forbidden", "This needs the admin role on an agent.")
+    access.require_any_admin(user)
     agents = list(access.agents(user, "admin").select_related("definition"))
     form = HaltForm(posted(request), initial=request.GET.dict())
 

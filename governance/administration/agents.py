@@ -9,7 +9,7 @@ from django.shortcuts import render
 
 from approvals.actions import policies
 from approvals.policy import Policy
-from governance.administration.scope import agent_address, agent_page
+from governance.administration.agent_frame import agent_address, agent_page
 from runs import access, registry
 from runs.actions.workers import alive
 from runs.models import Agent

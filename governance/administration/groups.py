@@ -11,7 +11,6 @@ from django.shortcuts import render
 
 from governance.accounts.actions import groups
 from governance.administration import holdings
-from governance.administration.scope import require_any_admin
 from runs import access
 from runs.actors import person
 from runs.pages.frame import PageRequest, act, page, posted
@@ -38,7 +37,7 @@ class Member(forms.Form):
 
 @page("GET", "POST")
 def index(request: PageRequest) -> HttpResponse:
-    require_any_admin(request.user)
+    access.require_any_admin(request.user)
     form = GroupForm(posted(request))
 
     def show() -> HttpResponse:
@@ -108,7 +107,7 @@ def delete(request: PageRequest, id: int) -> HttpResponse:
 
 
 def _group(request: PageRequest, id: int) -> Group:
-    require_any_admin(request.user)
+    access.require_any_admin(request.user)
     if request.method == "POST":
         access.require(request.user, None, "admin")
     return access.one(Group.objects.select_related("provider"), pk=id)

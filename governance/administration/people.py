@@ -15,7 +15,6 @@ from governance.accounts import links
 from governance.accounts.actions import people
 from governance.accounts.models import Token
 from governance.administration import holdings
-from governance.administration.scope import require_any_admin
 from governance.administration.tokens import listed
 from runs import access
 from runs.actors import person
@@ -53,7 +52,7 @@ class NewPerson(Details):
 
 @page
 def index(request: PageRequest) -> HttpResponse:
-    require_any_admin(request.user)
+    access.require_any_admin(request.user)
     form, rows = Search(request.GET), User.objects.select_related("provider").prefetch_related("groups")
     if form.is_valid():
         if text := form.cleaned_data["q"]:
@@ -116,7 +115,7 @@ def link(request: PageRequest, id: int) -> HttpResponse:
 
 
 def _person(request: PageRequest, id: int) -> User:
-    require_any_admin(request.user)
+    access.require_any_admin(request.user)
     return access.one(User.objects.select_related("provider"), pk=id)
 
 

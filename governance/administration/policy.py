@@ -10,7 +10,7 @@ from approvals import policy_file
 from approvals.actions import policies
 from approvals.models import PolicyVersion
 from approvals.policy import Policy
-from governance.administration.scope import agent_page
+from governance.administration.agent_frame import agent_page
 from rienda import canonical
 from runs import access
 from runs.actors import person

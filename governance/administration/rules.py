@@ -11,7 +11,6 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from approvals.models import Approval
-from governance.administration.scope import require_any_admin
 from runs import access, clock
 from runs.pages.frame import PageRequest, page
 
@@ -74,7 +73,7 @@ def tally(approvals: QuerySet[Approval], now: datetime) -> dict[tuple[str, str, 
 
 @page
 def index(request: PageRequest) -> HttpResponse:
-    require_any_admin(request.user)
+    access.require_any_admin(request.user)
     form, now = Filters(request.GET), clock.now()
     if not form.is_valid():
         return render(request, "administration/rules.html", {"form": form}, status=422)

@@ -9,11 +9,12 @@ from django.shortcuts import render
 
 from governance.accounts.actions import roles
 from governance.administration import holdings
-from governance.administration.scope import agent_page
+from governance.administration.agent_frame import agent_page
 from runs import access
 from runs.actors import person
 from runs.models import Agent, Run
 from runs.pages.frame import PageRequest, act, page
+from runs.pages.lookup import visible_run
 
 
 class RoleForm(forms.Form):
@@ -44,7 +45,7 @@ def of_agent(request: PageRequest, name: str) -> HttpResponse:
 
 @page("GET", "POST")
 def of_run(request: PageRequest, id: int) -> HttpResponse:
-    run = access.one(access.runs(request.user).select_related("agent"), pk=id)
+    run = visible_run(request, id)
     access.require(request.user, run, "admin")
     inherited = holdings.on(run.agent) if "admin" in access.roles(request.user, run.agent) else None
     return _page(request, run, "administration/run_access.html", {"run": run, "inherited": inherited})

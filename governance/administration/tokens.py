@@ -13,7 +13,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 
 from governance.accounts.actions import tokens
 from governance.accounts.models import Token
-from governance.administration.scope import agent_page
+from governance.administration.agent_frame import agent_page
 from runs import access, clock
 from runs.actors import person
 from runs.models import Agent

@@ -1,7 +1,7 @@
 from django.urls import path, re_path
 
 from governance.administration import agents, audit, groups, people, policy, rules, sharing, tokens, workers
-from governance.administration.scope import RESERVED
+from governance.administration.agent_frame import RESERVED
 
 urlpatterns = [
     path("people", people.index),

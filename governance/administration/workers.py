@@ -6,7 +6,6 @@ from django.conf import settings
 from django.db.models import Count
 from django.http import HttpResponse
 
-from governance.administration.scope import require_any_admin
 from governance.engine import sweep
 from runs import access, clock
 from runs.actions.workers import alive
@@ -17,7 +16,7 @@ from runs.pages.frame import PageRequest, page, polled
 @page
 def index(request: PageRequest) -> HttpResponse:
     """An agent's admin sees only their own agents and runs here, and no load problems, which name files."""
-    require_any_admin(request.user)
+    access.require_any_admin(request.user)
     now, runs = clock.now(), access.runs(request.user)
     oldest, due_at = sweep.most_neglected(runs.select_related("agent"), now)
     claimed = runs.filter(claim_expires_at__isnull=False).values_list("claimed_by").annotate(Count("pk")).order_by()
