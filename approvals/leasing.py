@@ -1,9 +1,13 @@
 """Which lease covers an effect, and which tools a revoke has barred."""
 
+import json
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Literal
+
+from django.db.models import QuerySet, TextField, Value
+from django.db.models.functions import Cast, StrIndex
 
 from approvals.models import Lease
 from approvals.policy import Policy
@@ -25,6 +29,17 @@ class Cover:
 def barred_since(leases: list[Lease], tool: str) -> int:
     """The event that last revoked a lease for the tool. No lease from before it serves for that tool."""
     return max((lease.revoked_position or 0 for lease in leases if tool in lease.tools), default=0)
+
+
+def barred_tools(lease: Lease, leases: list[Lease]) -> list[str]:
+    """Those of its tools that a later revoke has barred. `leases` are its run's."""
+    return [tool for tool in lease.tools if lease.position < barred_since(leases, tool)]
+
+
+def for_tool(leases: QuerySet[Lease], tool: str) -> QuerySet[Lease]:
+    # SQLite's LIKE would ignore case.
+    place = StrIndex(Cast("tools", TextField()), Value(json.dumps(tool, ensure_ascii=False)))
+    return leases.alias(place=place).filter(place__gt=0)
 
 
 def cover(run: Run, effect: Effect, risk: str, policy: Policy, now: datetime, holders: Holders) -> Cover:

@@ -138,6 +138,11 @@ class Approval(models.Model):
         limit = {"pending": self.decide_by, "approved": self.use_by}.get(self.state)
         return "expired" if limit is not None and limit <= now else self.state
 
+    @staticmethod
+    def overdue(now: datetime) -> Q:
+        """Such expiries, as a filter."""
+        return Q(state="pending", decide_by__lte=now) | Q(state="approved", use_by__lte=now)
+
     @property
     def withdrawable(self) -> bool:
         return self.state == "approved" or (self.state == "used" and self.effect.state in ("proposed", "uncertain"))

@@ -96,7 +96,7 @@ def renew(lease_id: int, *, actor: Actor, reason: str = "") -> Lease:
         change.require_live()
         leases = list(Lease.objects.filter(run_id=run_id))
         lease = next(each for each in leases if each.pk == lease_id)
-        if any(lease.position < leasing.barred_since(leases, tool) for tool in lease.tools):
+        if leasing.barred_tools(lease, leases):
             raise Conflict("lease_revoked", "A revoke bars this lease, so it cannot be renewed. Issue another.")
         if (standing := lease.standing(change.now)) in ("ended", "spent"):
             raise Conflict(f"lease_{standing}", f"This lease is {standing}, so it cannot be renewed. Issue another.")

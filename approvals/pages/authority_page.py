@@ -1,6 +1,5 @@
 """Everything that may act right now, what is in flight, and the halts that hold."""
 
-import json
 import re
 from datetime import datetime, timedelta
 from typing import Any
@@ -45,7 +44,7 @@ def authority_page(request: PageRequest) -> HttpResponse:
     wanted = _wanted(runs, chosen, now, everything=run is not None)
     leases = Lease.objects.filter(wanted).annotate(named=Cast("tools", TextField()))
     if tool:
-        leases = leases.filter(named__contains=json.dumps(chosen["tool"], ensure_ascii=False))
+        leases = leasing.for_tool(leases, chosen["tool"])
     scopes = Scope.objects.filter(wanted, **tool)
     if chosen["show"] == "live":
         leases = leases.filter(Q(max_uses=None) | Q(uses__lt=F("max_uses")))
@@ -116,7 +115,7 @@ def _mark_barred(leases: list[Any]) -> None:
     revoked = list(Lease.objects.filter(run__in={lease.run_id for lease in leases}, revoked_position__isnull=False))
     for lease in leases:
         others = [other for other in revoked if other.run_id == lease.run_id]
-        lease.barred = [tool for tool in lease.tools if lease.position < leasing.barred_since(others, tool)]
+        lease.barred = leasing.barred_tools(lease, others)
 
 
 def _powers(user: User, run_ids: set[int]) -> dict[str, Any]:

@@ -61,7 +61,7 @@ def lease_page(request: PageRequest, id: int) -> HttpResponse:
     run, standing = lease.run, lease.standing(clock.now())
 
     def context() -> dict[str, Any]:
-        barred = _barred(lease)
+        barred = bool(leasing.barred_tools(lease, list(run.leases.all())))
         # An event's data is stored as compact JSON text, in which a quote inside a string is escaped.
         events = run.events.filter(kind__startswith="lease.", data__regex=f'[{{,]"lease":{lease.pk}[,}}]')
         history = paginate(events, request.GET.get("cursor"))
@@ -173,11 +173,6 @@ def _lease(request: PageRequest, id: int, role: str = "viewer") -> Lease:
     lease = access.one(access.of_runs(request.user, Lease).select_related("run__agent", "issuer", "renewer"), pk=id)
     access.require(request.user, lease.run, role)
     return lease
-
-
-def _barred(lease: Lease) -> bool:
-    others = list(Lease.objects.filter(run_id=lease.run_id))
-    return any(lease.position < leasing.barred_since(others, tool) for tool in lease.tools)
 
 
 def _of_run(run_id: int) -> str:

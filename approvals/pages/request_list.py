@@ -33,7 +33,7 @@ def request_list(request: PageRequest) -> HttpResponse:
     if chosen["mine"]:
         rows = rows.filter(pk__in=Vote.objects.filter(user=request.user).values("approval_id"))
     if state := chosen["state"]:
-        unswept = Q(state="pending", decide_by__lte=now) | Q(state="approved", use_by__lte=now)
+        unswept = Approval.overdue(now)
         stored = Q(state__in=["approved", "used"] if state == "approved" else [state])
         rows = rows.filter(stored | unswept) if state == "expired" else rows.filter(stored).exclude(unswept)
     votes = Prefetch("votes", Vote.objects.filter(counts=True).select_related("user").order_by("pk"))

@@ -54,7 +54,7 @@ def list_approvals(request: ApiRequest, query: Query[ApprovalFilters]) -> Any:
     now = clock.now()
     rows = inbox.approvals(request.auth.person, now) if query.mine else access.of_runs(request.auth, Approval)
     rows = lists.where(query.narrowed(rows, "requested_at"), tool=query.tool, effect_id=query.effect)
-    overdue = Q(state="pending", decide_by__lte=now) | Q(state="approved", use_by__lte=now)
+    overdue = Approval.overdue(now)
     if query.state is not None:
         rows = rows.filter(
             Q(state="expired") | overdue if query.state == "expired" else Q(state=query.state) & ~overdue

@@ -1,14 +1,13 @@
 """Listing, issuing, renewing and revoking leases."""
 
-import json
 from datetime import datetime
 from typing import Any, Literal
 
-from django.db.models import F, Q, QuerySet, TextField, Value
-from django.db.models.functions import Cast, StrIndex
+from django.db.models import F, Q, QuerySet
 from ninja import Query, Status
 from pydantic import BaseModel, Field
 
+from approvals import leasing
 from approvals.actions import leases
 from approvals.models import Lease
 from governance.api import lists
@@ -97,9 +96,7 @@ def _page(rows: QuerySet[Lease], query: LeaseFilters, first: str) -> dict[str, A
     now = clock.now()
     rows = query.narrowed(rows, "issued_at").select_related("issuer", "renewer")
     if query.tool is not None:
-        # SQLite's LIKE would ignore case.
-        place = StrIndex(Cast("tools", TextField()), Value(json.dumps(query.tool, ensure_ascii=False)))
-        rows = rows.alias(place=place).filter(place__gt=0)
+        rows = leasing.for_tool(rows, query.tool)
     if query.state is not None:
         rows = rows.filter(_standing(query.state, now))
     if query.actor is not None:
