@@ -3,12 +3,13 @@
 import fcntl
 import os
 import secrets
-import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from django.core.exceptions import ImproperlyConfigured
+
+from runs import disk
 
 DATABASE_FILE = "rienda.sqlite3"
 RESTORING_FILE = "restore.unfinished"
@@ -32,12 +33,7 @@ def secret_key(home: Path) -> str:
     path = home / "secret-key"
     if not path.exists():
         make(home)
-        with tempfile.NamedTemporaryFile("w", dir=home) as draft:
-            draft.write(secrets.token_urlsafe(50))
-            draft.flush()
-            os.fsync(draft.fileno())
-            with suppress(FileExistsError):
-                os.link(draft.name, path)
+        disk.create(path, secrets.token_urlsafe(50).encode())
     if not (key := path.read_text().strip()):
         raise ImproperlyConfigured(f"{path} is empty. Delete it to have a new key made; everyone must sign in again.")
     return key

@@ -49,3 +49,8 @@ def operator() -> Actor:
         return Actor("operator", getpass.getuser())
     except (KeyError, OSError):
         return Actor("operator", f"uid {os.getuid()}")
+
+
+def spellings(name: str) -> list[str]:
+    """For a filter: an actor may be named with its kind or without."""
+    return [name, *(f"{kind}:{name}" for kind in ("person", "agent", "worker", "operator"))]

@@ -22,6 +22,18 @@ def staged(folder: Path, chunks: Iterable[bytes]) -> Iterator[Path]:
         Path(name).unlink(missing_ok=True)
 
 
+def create(path: Path, content: bytes) -> bool:
+    """Of several processes that race to make a file, one wins: unlike a rename, a link replaces nothing."""
+    with staged(path.parent, [content]) as finished:
+        try:
+            os.link(finished, path)
+        except FileExistsError:
+            return False
+        finally:
+            sync_folder(path.parent)
+    return True
+
+
 def make_folder(folder: Path) -> None:
     if not folder.is_dir():
         make_folder(folder.parent)

@@ -42,7 +42,7 @@ def rotate() -> str:
 def encrypt(text: str) -> str:
     path = _folder() / SECRETS
     if not path.exists():
-        _create(path, Fernet.generate_key())
+        disk.create(path, Fernet.generate_key())
     return _fernet(path).encrypt(text.encode()).decode()
 
 
@@ -70,19 +70,7 @@ def _signing_files() -> list[tuple[int, Path]]:
 
 def _add_signing_key(number: int, key: Ed25519PrivateKey) -> bool:
     pem = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    return _create(_folder() / f"signing-{number:04}.pem", pem)
-
-
-def _create(path: Path, content: bytes) -> bool:
-    """Of several processes that race to make a key, one wins: unlike a rename, a link never replaces a file."""
-    with disk.staged(path.parent, [content]) as staged:
-        try:
-            os.link(staged, path)
-        except FileExistsError:
-            return False
-        finally:
-            disk.sync_folder(path.parent)
-    return True
+    return disk.create(_folder() / f"signing-{number:04}.pem", pem)
 
 
 def _load(path: Path) -> Ed25519PrivateKey:

@@ -47,6 +47,11 @@ def visible(text: str) -> str:
     return "".join(piece.text for piece in pieces(text))
 
 
+def one_line(text: str) -> str:
+    """For a terminal, where a line break could pass for another line of the output."""
+    return " ".join(visible(text).split())
+
+
 def pieces(text: str) -> Iterator[Piece]:
     """The text in order, as stretches to show unchanged and marks that stand for what was hidden."""
     shown = accents = end = 0

@@ -11,14 +11,13 @@ from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
 
 from governance.administration import exports
-from runs import access
+from runs import access, actors
 from runs.models import Event
 from runs.pages.frame import PageRequest, page
 from runs.paging import LARGEST_KEY, paginate
 from runs.refusals import Invalid
 from runs.typed import MomentField
 
-ACTOR_KINDS = ("person", "agent", "worker", "operator")
 FORMATS = {
     "csv": (exports.as_csv, "text/csv; charset=utf-8"),
     "jsonl": (exports.as_json_lines, "application/jsonl; charset=utf-8"),
@@ -44,7 +43,7 @@ class Filters(forms.Form):
         if kind := given["kind"].lower().rstrip("."):
             rows = rows.filter(Q(kind=kind) | Q(kind__startswith=f"{kind}."))
         if actor := given["actor"]:
-            rows = rows.filter(actor__in=[actor, *(f"{kind}:{actor}" for kind in ACTOR_KINDS)])
+            rows = rows.filter(actor__in=actors.spellings(actor))
         if given["text"]:
             rows = rows.filter(data__icontains=given["text"])
         columns = {"agent": "agent__name", "run": "run_id", "tool": "tool", "since": "at__gte", "until": "at__lte"}

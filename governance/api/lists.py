@@ -61,8 +61,3 @@ class AcrossRuns(Paging):
 def where(rows: "QuerySet[Any]", **filters: Any) -> "QuerySet[Any]":
     """With those filters that were given."""
     return rows.filter(**{lookup: value for lookup, value in filters.items() if value is not None})
-
-
-def spellings(actor: str) -> list[str]:
-    """An actor may be named with its kind or without."""
-    return [actor, *(f"{kind}:{actor}" for kind in ("person", "agent", "worker", "operator"))]

@@ -5,7 +5,6 @@ A worker that dies after sending and before recording leaves a claim to expire, 
 """
 
 import logging
-import queue
 import threading
 from collections.abc import Callable
 from datetime import datetime, timedelta
@@ -20,6 +19,7 @@ from governance.notifications.channels import NotSent, chat, mail, webhook
 from governance.notifications.models import EMAIL, Delivery
 from governance.notifications.wording import wording
 from runs import clock, keys
+from runs.calls import Flight
 
 # Seconds from each failed attempt to the next.
 RETRIES = (10, 60, 300, 1800, 7200, 18000, 36000)
@@ -107,22 +107,12 @@ def _sender(delivery: Delivery, now: datetime) -> Callable[[], str]:
 
 
 def _bounded(send: Callable[[], str]) -> str:
-    answers: queue.SimpleQueue[str | Exception] = queue.SimpleQueue()
-
-    def call() -> None:
-        try:
-            answers.put(send())
-        except Exception as error:
-            answers.put(error)
-
-    threading.Thread(target=call, name="notification", daemon=True).start()
-    try:
-        answer = answers.get(timeout=LONGEST_ATTEMPT)
-    except queue.Empty:
-        raise NotSent(f"There was no answer within {LONGEST_ATTEMPT:g} seconds.") from None
-    if isinstance(answer, Exception):
-        raise answer
-    return answer
+    flight = Flight(send)
+    if not flight.done.wait(LONGEST_ATTEMPT):
+        raise NotSent(f"There was no answer within {LONGEST_ATTEMPT:g} seconds.")
+    if flight.error is not None:
+        raise flight.error
+    return str(flight.value)
 
 
 def _record_failure(delivery: Delivery, failure: NotSent) -> None:

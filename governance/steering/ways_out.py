@@ -81,4 +81,4 @@ def ways_out(run: Run, roles: frozenset[str], *, can_look: bool = False) -> list
 
 
 def rewindable(run: Run) -> bool:
-    return run.agent.kind in ("hosted", "builtin")
+    return not run.agent.calls_in

@@ -65,13 +65,13 @@ def preview(request: PageRequest, id: int, sha256: str) -> HttpResponse:
 def download(request: PageRequest, id: int, sha256: str) -> FileResponse:
     artifact = _held(request, id, sha256)
     name = file_name(artifact.name)
-    return _stream(_open(artifact), "application/octet-stream", as_attachment=True, filename=name)
+    return _stream(content_of(artifact), "application/octet-stream", as_attachment=True, filename=name)
 
 
 @page
 def image(request: PageRequest, id: int, sha256: str) -> FileResponse:
     """Only what its first bytes show to be a plain picture."""
-    stream = _open(_held(request, id, sha256))
+    stream = content_of(_held(request, id, sha256))
     kind = _image_type(stream.read(16))
     if kind is None:
         stream.close()
@@ -91,7 +91,7 @@ def _held(request: PageRequest, id: int, sha256: str) -> Artifact:
     return access.one(visible_run(request, id).artifacts.all(), sha256=sha256)
 
 
-def _open(artifact: Artifact) -> BinaryIO:
+def content_of(artifact: Artifact) -> BinaryIO:
     try:
         return artifacts.open_checked(artifact.sha256)
     except ArtifactDamaged as damage:

@@ -16,7 +16,7 @@ from governance.api.routes import runs
 from governance.api.shapes import EffectOut, RunOut
 from governance.external.actions.effects import poll
 from governance.external.shapes import OwnEffect
-from runs import access
+from runs import access, actors
 from runs.actions import findings
 from runs.models import Attempt, Effect
 
@@ -79,7 +79,7 @@ def undo_effect(request: ApiRequest, id: int, body: Reason) -> Status[RunOut]:
 def _page(rows: QuerySet[Effect], query: EffectFilters, first: str) -> dict[str, Any]:
     rows = lists.where(query.narrowed(rows, "created_at"), tool=query.tool, state=query.state, name=query.name)
     if query.actor is not None:
-        started = Attempt.objects.filter(effect=OuterRef("pk"), by__in=lists.spellings(query.actor))
+        started = Attempt.objects.filter(effect=OuterRef("pk"), by__in=actors.spellings(query.actor))
         voter = query.actor.removeprefix("person:")
         rows = rows.filter(
             Exists(started) | Exists(Vote.objects.filter(approval__effect=OuterRef("pk"), user__username=voter))

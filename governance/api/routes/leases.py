@@ -17,7 +17,7 @@ from governance.api.callers import ApiRequest
 from governance.api.root import api
 from governance.api.routes import agents, runs
 from governance.api.shapes import EffectBrief, InFlight
-from runs import access, clock
+from runs import access, actors, clock
 from runs.models import Effect
 
 TAGS = ["Leases"]
@@ -101,7 +101,7 @@ def _page(rows: QuerySet[Lease], query: LeaseFilters, first: str) -> dict[str, A
         rows = rows.filter(_standing(query.state, now))
     if query.actor is not None:
         name = query.actor.removeprefix("person:")
-        revoker = Q(ended_by__in=lists.spellings(query.actor), revoked_position__isnull=False)
+        revoker = Q(ended_by__in=actors.spellings(query.actor), revoked_position__isnull=False)
         rows = rows.filter(Q(issuer__username=name) | Q(renewer__username=name) | revoker)
     return query.page(rows, lambda lease: LeaseOut.of(lease, now), first)
 

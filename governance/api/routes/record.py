@@ -12,11 +12,10 @@ from governance.api.callers import ApiRequest
 from governance.api.root import api
 from governance.api.routes import runs
 from governance.api.shapes import ArtifactOut, CheckpointOut, EventOut, StepOut
-from rienda.errors import ArtifactDamaged
-from runs import access, artifacts, keys
+from runs import access, actors, keys
 from runs.models import Artifact, Event, Receipt
-from runs.pages.artifacts import file_name
-from runs.refusals import Conflict, Refusal
+from runs.pages.artifacts import content_of, file_name
+from runs.refusals import Refusal
 
 TAGS = ["Record"]
 BYTES = "application/octet-stream"
@@ -71,10 +70,7 @@ def get_artifact(request: ApiRequest, id: int) -> ArtifactOut:
 def download_artifact(request: ApiRequest, id: int) -> FileResponse:
     """The file, once it has been checked against its hash."""
     artifact = access.one(access.of_runs(request.auth, Artifact), pk=id)
-    try:
-        content = artifacts.open_checked(artifact.sha256)
-    except ArtifactDamaged as error:
-        raise Conflict("artifact_damaged", str(error)) from None
+    content = content_of(artifact)
     # An agent chose its name and type, so neither may reach a header as it is.
     return FileResponse(content, as_attachment=True, filename=file_name(artifact.name), content_type=BYTES)
 
@@ -110,7 +106,7 @@ def _page(rows: QuerySet[Event], query: EventFilters, first: str) -> dict[str, A
     rows = lists.where(
         query.narrowed(rows, "at", "agent__name").select_related("agent"),
         tool=query.tool,
-        actor__in=query.actor and lists.spellings(query.actor),
+        actor__in=query.actor and actors.spellings(query.actor),
         run__state=query.state,
     )
     if query.kind is not None:

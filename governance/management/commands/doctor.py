@@ -6,7 +6,7 @@ from django.core.management import CommandError
 
 from governance import startup
 from runs import payloads
-from runs.visible import visible
+from runs.visible import one_line
 
 
 class Command(startup.RiendaCommand):
@@ -31,7 +31,7 @@ class Command(startup.RiendaCommand):
             except Exception as error:
                 findings.append(("failed", str(error) or type(error).__name__))
             for verdict, text in findings:
-                self.stdout.write(f"{verdict:<8} {name:<12} {' '.join(visible(payloads.sentence(text, 1000)).split())}")
+                self.stdout.write(f"{verdict:<8} {name:<12} {one_line(payloads.sentence(text, 1000))}")
                 failed |= {name} if verdict == "failed" else set()
         if failed:
             raise CommandError(f"Failed: {', '.join(name for name in CHECKS if name in failed)}.")

@@ -87,7 +87,7 @@ class Command(RiendaCommand):
 
 def _drillable(name: str) -> Agent:
     agent = names.agent(name, actors.operator())
-    if agent.kind not in ("hosted", "builtin"):
+    if agent.calls_in:
         raise CommandError(f"{name} runs outside Rienda, so it has no worker here to kill.")
     if agent.kind == "hosted" and name not in registry.loaded:
         raise CommandError(f"The code of {name} is not loaded. Name its file or module in RIENDA_AGENTS.")

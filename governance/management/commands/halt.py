@@ -8,7 +8,7 @@ from approvals.halts import holding
 from governance.accounts import names
 from governance.startup import RiendaCommand
 from runs import actors
-from runs.visible import visible
+from runs.visible import one_line
 
 
 class Command(RiendaCommand):
@@ -25,7 +25,7 @@ class Command(RiendaCommand):
     def handle(self, *args: Any, agent: str | None, tool: str | None, reason: str, **options: Any) -> None:
         actor = actors.operator()
         if options["list"]:
-            lines = [f"{halt.pk}  {halt}  by {halt.by}: {_line(halt.reason)}" for halt in holding()]
+            lines = [f"{halt.pk}  {halt}  by {halt.by}: {one_line(halt.reason)}" for halt in holding()]
             self.stdout.write("\n".join(lines) or "Nothing is halted.")
         elif options["lift"] is not None:
             halt = halts.lift(options["lift"], actor=actor, reason=reason)
@@ -39,9 +39,5 @@ class Command(RiendaCommand):
             self.stdout.write("Already in flight, and may still land:" if flying else "Nothing was in flight.")
             for effect in flying:
                 self.stdout.write(
-                    f"  run {effect.run_id}, effect {effect.pk}, {_line(effect.name)}: {_line(effect.headline)}"
+                    f"  run {effect.run_id}, effect {effect.pk}, {one_line(effect.name)}: {one_line(effect.headline)}"
                 )
-
-
-def _line(text: str) -> str:
-    return " ".join(visible(text).split())

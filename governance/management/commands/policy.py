@@ -10,7 +10,7 @@ from governance.accounts import names
 from governance.startup import RiendaCommand
 from runs import actors
 from runs.refusals import Invalid
-from runs.visible import visible
+from runs.visible import one_line
 
 MAX_SHOWN = 20
 
@@ -48,7 +48,7 @@ class Command(RiendaCommand):
             self.stdout.write(f"Decided differently: {len(differences)} of the last {compared} effects.")
         for each in differences[:MAX_SHOWN]:
             change = f"{each.before.outcome} -> {each.after.outcome} ({each.after.rule})"
-            self.stdout.write(f"  {' '.join(visible(each.effect.headline).split())}: {change}")
+            self.stdout.write(f"  {one_line(each.effect.headline)}: {change}")
         if len(differences) > MAX_SHOWN:
             self.stdout.write(f"  and {len(differences) - MAX_SHOWN} more")
 
