@@ -12,8 +12,7 @@ from django.shortcuts import render
 
 from governance.accounts import links
 from governance.accounts.actions import people
-from runs import actors, keys
-from runs.changes import changing_deployment
+from runs import keys
 from runs.refusals import Refusal
 
 logger = logging.getLogger(__name__)
@@ -33,8 +32,7 @@ class AccountAdapter(DefaultAccountAdapter):
         return False
 
     def login(self, request: HttpRequest, user: User) -> None:
-        with changing_deployment(actors.person(user)) as record:
-            record.record("person.signed_in", person=user.username)
+        people.note_sign_in(user)
         super().login(request, user)
 
     def set_password(self, user: User, password: str) -> None:

@@ -81,6 +81,11 @@ def choose_password(user: User, password: str) -> None:
     user.password = hashed
 
 
+def note_sign_in(user: User) -> None:
+    with changing_deployment(actors.person(user)) as record:
+        record.record("person.signed_in", person=user.username)
+
+
 def remove_second_factor(user: User, *, actor: Actor) -> None:
     with changing_deployment(actor) as record:
         user = _managed(user, actor)
