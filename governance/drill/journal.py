@@ -1,4 +1,4 @@
-"""What really happened in one pass, written by its workers apart from the record that the drill judges."""
+"""What really happened in one trial, written by its workers apart from the record that the drill judges."""
 
 import json
 import time

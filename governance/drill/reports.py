@@ -4,8 +4,8 @@ from collections import Counter
 from typing import Any
 
 from governance.drill.journal import Boundary
-from governance.drill.passes import Pass, Plan
 from governance.drill.snapshots import Snapshot
+from governance.drill.trials import Plan, Trial
 from governance.drill.verdicts import Verdict
 from runs.visible import visible
 
@@ -14,7 +14,7 @@ _WIDEST = 60
 
 
 class Table:
-    """Its rows are printed one by one, as the passes end."""
+    """Its rows are printed one by one, as the trials end."""
 
     def __init__(self, boundaries: list[Boundary]) -> None:
         self.total = len(boundaries)
@@ -57,7 +57,7 @@ def summary(plan: Plan, verdicts: list[Verdict]) -> list[str]:
     if not plan.live:
         notes.append("Effects went to a local ledger. To test the tools' own reconcile, use --live.")
     elif not plan.reset and any(verdict.end_state == "differs" for verdict in verdicts):
-        notes.append("Each pass met what the one before left behind. Restore the targets with --reset COMMAND.")
+        notes.append("Each trial met what the one before left behind. Restore the targets with --reset COMMAND.")
     lines += [f"Note: {note}" for note in dict.fromkeys(notes)]
     counts = Counter(outcome(verdict) for verdict in verdicts)
     missed = f", {counts['not reached']} not reached" if counts["not reached"] else ""
@@ -66,7 +66,7 @@ def summary(plan: Plan, verdicts: list[Verdict]) -> list[str]:
     return [_shown(line) for line in lines]
 
 
-def document(plan: Plan, undisturbed: Pass, verdicts: list[Verdict]) -> dict[str, Any]:
+def document(plan: Plan, undisturbed: Trial, verdicts: list[Verdict]) -> dict[str, Any]:
     return {
         "agent": plan.agent,
         "live": plan.live,

@@ -1,18 +1,18 @@
-"""Judging a pass: its record against its journal, against itself before the kill, and against the undisturbed run."""
+"""Judging a trial: its record against its journal, against itself before the kill, and against the undisturbed run."""
 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from governance.drill.journal import Entry, select
-from governance.drill.passes import Pass, Plan
 from governance.drill.snapshots import EffectState, Snapshot
+from governance.drill.trials import Plan, Trial
 from rienda import canonical
 
 
 @dataclass
 class Verdict:
-    drilled: Pass
+    drilled: Trial
     duplicates: int = 0
     lost_outputs: int = 0
     redone: list[str] = field(default_factory=list)
@@ -22,7 +22,7 @@ class Verdict:
     notes: list[str] = field(default_factory=list)
 
 
-def judge(plan: Plan, drilled: Pass, undisturbed: Pass) -> Verdict:
+def judge(plan: Plan, drilled: Trial, undisturbed: Trial) -> Verdict:
     verdict = Verdict(drilled)
     end = drilled.end
     for_a_person = _rightly_stopped(drilled)
@@ -44,7 +44,7 @@ def judge(plan: Plan, drilled: Pass, undisturbed: Pass) -> Verdict:
     return verdict
 
 
-def _rightly_stopped(drilled: Pass) -> bool:
+def _rightly_stopped(drilled: Trial) -> bool:
     """Whether the run waits for a person over effects that cannot be looked up. A look-up that breaks is no excuse."""
     unknown = [effect for effect in drilled.end.effects.values() if effect.state == "uncertain"]
     for effect in unknown:
@@ -91,7 +91,7 @@ def _check_outcome(verdict: Verdict, effect: EffectState, for_a_person: bool) ->
         if replies and not for_a_person:
             _lose(verdict, f"{effect} happened, but the record says {effect.state}.")
     elif len(sent) == len(refused) and select(verdict.drilled.entries, "looked", key=effect.key, finding="Found"):
-        advice = "If an earlier pass left it there, restore the target with --reset."
+        advice = "If an earlier trial left it there, restore the target with --reset."
         _lose(verdict, f"{effect} was never made, but its reconcile said Found. {advice}")
     elif replies and all(reply["result"] != effect.result for reply in replies):
         if effect.result is None:

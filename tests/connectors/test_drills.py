@@ -41,7 +41,7 @@ SENT_OR_NOT = ["after_start:change", "after_success:change"]
 
 @pytest.fixture
 def drill(deployment):
-    """Gives the key of the effect in each pass, after checking that Rienda settled every one without a person."""
+    """Gives the key of the effect in each trial, after checking that Rienda settled every one without a person."""
 
     def run(tool, arguments, reset=None, in_mid_call=False):
         deployment.add_agents(AGENT.format(tool=tool, arguments=arguments, settle=SETTLE))

@@ -10,7 +10,7 @@ import pytest
 from tests.support.deployments import RIENDA
 from tests.support.environment import ROOT, process_environment
 
-# The printed reset, but keeping what each pass left at the targets.
+# The printed reset, but keeping what each trial left at the targets.
 KEEPING = 'mv "$RIENDA_HOME/demo" "$(mktemp -d "$RIENDA_HOME/left-XXXXXX")"'
 
 
@@ -37,7 +37,7 @@ def test_the_example_passes_a_live_drill(deployment, agent, tool):
 
     arguments = [*shlex.split(command)[1:], "--json", "--reset", KEEPING]
     if agent == "refunds":
-        # Each order adds sixteen passes. This is the harder of the two: its reply is always lost.
+        # Each order adds sixteen trials. This is the harder of the two: its reply is always lost.
         arguments += ["--input", '{"orders": ["1002"]}']
     done = subprocess.run([RIENDA, *arguments], env=process_environment(**variables), capture_output=True, text=True)
 

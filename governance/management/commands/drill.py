@@ -12,9 +12,9 @@ from django.conf import settings
 from django.core.management import CommandError
 
 from governance.accounts import names
-from governance.drill import homes, passes, processes, reports, verdicts
+from governance.drill import homes, processes, reports, trials, verdicts
 from governance.drill.journal import Boundary
-from governance.drill.passes import Pass, Plan
+from governance.drill.trials import Plan, Trial
 from governance.startup import RiendaCommand
 from rienda import canonical
 from runs import actors, registry
@@ -35,7 +35,7 @@ class Command(RiendaCommand):
         add("--objective", default="", metavar="TEXT", help="the run's objective")
         add("--answer", type=_answer, action="append", default=[], metavar="NAME=TEXT", help="answer a run.ask so")
         add("--live", action="store_true", help="call the real tools, approving everything; use test targets")
-        add("--reset", metavar="COMMAND", help="a shell command that restores the targets; it runs before each pass")
+        add("--reset", metavar="COMMAND", help="a shell command that restores the targets; it runs before each trial")
         add("--only", action="append", default=[], metavar="PATTERN", help="boundaries, such as 'after_success:*'")
         add("--json", action="store_true", help="print JSON, and show the table on stderr")
 
@@ -54,9 +54,9 @@ class Command(RiendaCommand):
         if not reports.passed(judged):
             sys.exit(1)
 
-    def undisturbed(self, plan: Plan) -> Pass:
+    def undisturbed(self, plan: Plan) -> Trial:
         self.show(f"Running {plan.agent} undisturbed. Effects go to {'the real tools' if plan.live else 'a ledger'}.")
-        made = passes.make(plan)
+        made = trials.make(plan)
         end = made.end
         if made.trouble or end.state != "completed":
             problems = [made.trouble or f"It ended {end.words}", *verdicts.judge(plan, made, made).failures[:3]]
@@ -68,14 +68,14 @@ class Command(RiendaCommand):
             raise CommandError(f"The undisturbed run did not complete, so there is nothing to drill.\n{said}")
         self.show(f"It completed. Effects: {len(end.effects)}. Checkpoints: {len(end.checkpoints)}.")
         if end.cost or end.tokens:
-            self.show(f"Each pass spends about {end.cost} {settings.RIENDA_CURRENCY} and {end.tokens:,} tokens.")
+            self.show(f"Each trial spends about {end.cost} {settings.RIENDA_CURRENCY} and {end.tokens:,} tokens.")
         return made
 
-    def disturbed(self, plan: Plan, undisturbed: Pass, boundaries: list[Boundary]) -> list[verdicts.Verdict]:
+    def disturbed(self, plan: Plan, undisturbed: Trial, boundaries: list[Boundary]) -> list[verdicts.Verdict]:
         table, judged = reports.Table(boundaries), []
         self.show("", table.heading())
         for number, boundary in enumerate(boundaries, 1):
-            drilled = passes.make(plan, boundary, linger=undisturbed.seconds_after(boundary) / 2)
+            drilled = trials.make(plan, boundary, linger=undisturbed.seconds_after(boundary) / 2)
             judged.append(verdicts.judge(plan, drilled, undisturbed))
             self.show(table.row(number, judged[-1]))
         return judged

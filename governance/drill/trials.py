@@ -1,4 +1,4 @@
-"""One pass: a new run in a fresh home, taken to its end, with its worker killed at a boundary on the way."""
+"""One trial: a new run in a fresh home, taken to its end, with its worker killed at a boundary on the way."""
 
 import signal
 import subprocess
@@ -34,7 +34,7 @@ class Plan:
     live: bool
     reset: str | None
     has_model: bool
-    # Holds the template, and the home of the pass in hand.
+    # Holds the template, and the home of the trial in hand.
     folder: Path
 
     @property
@@ -43,7 +43,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Pass:
+class Trial:
     boundary: Boundary | None
     at_kill: Snapshot | None
     end: Snapshot
@@ -62,7 +62,7 @@ class Pass:
         return float(times[min(index + 1, len(times) - 1)] - times[index])
 
 
-def make(plan: Plan, boundary: Boundary | None = None, linger: float = 0) -> Pass:
+def make(plan: Plan, boundary: Boundary | None = None, linger: float = 0) -> Trial:
     """With no boundary, the undisturbed run."""
     # Always at the same path, so that results which mention it can be compared.
     home = plan.folder / "home"
@@ -82,7 +82,7 @@ def make(plan: Plan, boundary: Boundary | None = None, linger: float = 0) -> Pas
         trouble = str(stuck)
     entries = orders.journal.read()
     recovery = _recovery_seconds(entries) if at_kill else None
-    return Pass(boundary, at_kill, snapshots.take(run.pk), entries, recovery, trouble)
+    return Trial(boundary, at_kill, snapshots.take(run.pk), entries, recovery, trouble)
 
 
 class _Supervisor:
