@@ -2,6 +2,7 @@
 
 import pytest
 from django.contrib.auth.models import User
+from django.core.management import call_command
 from playwright.sync_api import expect
 
 from governance.accounts.actions import roles
@@ -39,6 +40,20 @@ def holding(role, agent):
     user = User.objects.create_user(f"agent-{role}")
     roles.grant(user, role, agent, actor=operator())
     return user
+
+
+@pytest.mark.sqlite
+def test_an_agent_with_a_hosted_tool_follows_a_model_that_the_command_changes(db, tmp_path, settings):
+    connect(tmp_path)
+    source = "import rienda\n@rienda.tool\ndef ring(call): ...\n@rienda.agent(tools=[ring])\ndef porter(run): ...\n"
+    (file := tmp_path / "porter_agent.py").write_text(source)
+    settings.RIENDA_AGENTS = [str(file)]
+    registry.load(settings.RIENDA_AGENTS)
+    define_agent("clerk", CONFIG | {"tools": ["agent/porter/ring"]}, actor=operator())
+    registry.loaded.clear()
+
+    call_command("connection", "save", "brain", "--set", "model=large")
+    assert Agent.objects.get(name="clerk").spec["model"] == "openai-compatible:large"
 
 
 def test_each_change_is_a_version_and_the_old_one_still_builds(clerk):

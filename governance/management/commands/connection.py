@@ -8,7 +8,7 @@ from django.core.management.base import CommandError
 
 from governance.connectors import actions, summaries
 from governance.connectors.kinds import KINDS
-from governance.startup import RiendaCommand
+from governance.startup import RiendaCommand, register_agents
 from rienda import canonical
 from runs.actors import operator
 from runs.models import Connection
@@ -41,7 +41,11 @@ class Command(RiendaCommand):
         parsers["configure"].add_argument("file", help="JSON: an object with an entry for each operation or tool")
 
     def load_agents(self) -> None:
-        """An agent's file may need the very connection that is being made."""
+        """Built-in agents follow a change only if the hosted tools that they borrow are loaded.
+
+        Problems go unreported, since an agent's file may need the very connection that is being made.
+        """
+        register_agents()
 
     def handle(self, *args: Any, verb: str, **options: Any) -> None:
         if verb == "list":
