@@ -105,13 +105,6 @@ class Service:
         self.base = httpx.URL(base + "/")
         self.headers, self.query = {"User-Agent": "Rienda", "Accept": "application/json", **headers}, dict(query or {})
 
-    def get(self, path: str, query: Mapping[str, Any] | None = None) -> Reply:
-        """Any answer but a success is raised."""
-        reply = self.request("GET", path, query=query, changes=False)
-        if not 200 <= reply.status < 300:
-            raise failure(reply, changes=False)
-        return reply
-
     def request(
         self,
         method: str,

@@ -15,9 +15,8 @@ def role_permissions(model: str) -> list[tuple[str, Any]]:
 
 
 class Agent(models.Model):
-    KINDS = ("hosted", "builtin", "external", "gateway")
-
     name = models.CharField(max_length=100, unique=True)
+    # "hosted", "builtin", "external" or "gateway".
     kind = models.CharField(max_length=10, default="hosted")
     # The definition that new runs get. It is empty only inside the transaction that makes the agent.
     definition = models.ForeignKey("Definition", models.PROTECT, null=True, related_name="+")

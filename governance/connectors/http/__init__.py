@@ -104,7 +104,7 @@ def _declare(kit: Toolkit, name: str, operation: Operation) -> None:
         sent = {item: value for item, value in arguments.items() if places[item] != "path"}
         return lookups.judge(operation.lookup, reply, _call.key, sent)
 
-    # Part of the destination, so that editing how a call is sent or looked up voids approvals and earlier look-ups.
+    # Part of the destination, so that editing how a call is sent voids approvals and look-ups of earlier attempts.
     where = f"{operation.method} {operation.path}"
     notes = [f"{item} in the query" for item, place in places.items() if place == "query" and operation.method != "GET"]
     notes += ["as a form"] * (operation.encoding == "form") + [f"key as {operation.key_field}"] * bool(
