@@ -115,7 +115,7 @@ def require(who: Who, target: Agent | Run | None, *any_of: str) -> frozenset[str
     if target is not None and not held:
         raise NotFound(type(target).__name__.lower())
     if not held.intersection(any_of):
-        needed = f"the {' or '.join(any_of)} role" if target is not None else "an admin of the whole deployment"
+        needed = f"the {' or '.join(any_of)} role" if target is not None else "an admin of everything"
         raise Forbidden("forbidden", f"This needs {needed}.")
     return held
 

@@ -1,4 +1,4 @@
-"""The pages of people. An agent's admin may look, to know whom to give a role; a deployment's admin may change."""
+"""The pages of people. An agent's admin may look, to know whom to give a role; an admin of everything may change."""
 
 from collections.abc import Callable
 from functools import partial

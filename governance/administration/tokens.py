@@ -1,4 +1,4 @@
-"""The pages of tokens: a person's own, an agent's, and for a deployment's admin all that work."""
+"""The pages of tokens: a person's own, an agent's, and for an admin of everything all that work."""
 
 from datetime import timedelta
 from typing import Any

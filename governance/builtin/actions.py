@@ -59,7 +59,7 @@ def require_name(name: str) -> None:
 def _require_no_wider(old: Config, new: Config, actor: Actor) -> None:
     """Connections serve every agent, so being one agent's admin must not be a way to reach them."""
     if (new.connection != old.connection or set(new.tools) - set(old.tools)) and not access.roles(actor, None):
-        raise Forbidden("forbidden", "Adding a tool or changing the model needs an admin of the whole deployment.")
+        raise Forbidden("forbidden", "Adding a tool or changing the model needs an admin of everything.")
 
 
 def _require_no_secret(config: Config) -> None:

@@ -1,4 +1,4 @@
-"""Saving, testing and deleting connections. They serve every agent, so this is for admins of the whole deployment."""
+"""Saving, testing and deleting connections. They serve every agent, so this is for admins of everything."""
 
 import copy
 import re

@@ -1,4 +1,4 @@
-"""A person's choices, and for admins of the whole deployment the destinations, escalation and the delivery log."""
+"""A person's choices, and for admins of everything the destinations, escalation and the delivery log."""
 
 from collections.abc import Callable
 from typing import Any

@@ -31,7 +31,7 @@ Reading = tuple[str, str, tuple[str, ...], dict[tuple[str, ...], float]]
 @never_cache
 def expose(request: HttpRequest) -> HttpResponse:
     if status := _refusal(request):
-        text = "Send RIENDA_METRICS_TOKEN, or the token of an admin of the whole deployment, as a bearer token.\n"
+        text = "Send RIENDA_METRICS_TOKEN, or the token of an admin of everything, as a bearer token.\n"
         return HttpResponse(text, "text/plain", status=status, headers={"WWW-Authenticate": "Bearer"})
     registry = CollectorRegistry()
     for name, meaning, labels, values in _readings(clock.now()):

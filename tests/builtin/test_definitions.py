@@ -92,7 +92,7 @@ def test_an_agents_admin_can_edit_it_but_reach_nothing_new(clerk):
     save_connection("dearer", "model", "http://127.0.0.1:9/v1", {"model": "large"}, actor=operator())
     admin = person(holding("admin", clerk))
     for wider in ({"tools": [READ, WRITE]}, {"connection": "dearer"}):
-        with pytest.raises(Forbidden, match="whole deployment"):
+        with pytest.raises(Forbidden, match="admin of everything"):
             define_agent("clerk", CONFIG | wider, actor=admin)
     with pytest.raises(Forbidden):
         define_agent("other", CONFIG, actor=admin)

@@ -49,7 +49,7 @@ def test_secrets_are_sealed_or_named_and_every_change_is_an_event(monkeypatch):
     assert {event.actor for event in events} == {str(HOST)} and events[0].data["secrets"] == ["key", "password"]
 
 
-def test_only_an_admin_of_the_whole_deployment_manages_connections():
+def test_only_an_admin_of_everything_manages_connections():
     save()
     user = User.objects.create_user("reviewer")
     calls = [

@@ -149,7 +149,7 @@ def test_the_form_for_a_lease_starts_from_the_policy(world, shop, ask, visit):
 @sqlite
 def test_a_halt_is_placed_shown_everywhere_lifted_and_remembered(world, shop, ask, visit):
     client, approval = visit(world.admin), ask("1")
-    assert "whole deployment" in words(send(client, "/halts/new", agent="", reason="x"), 403)
+    assert "admin of everything" in words(send(client, "/halts/new", agent="", reason="x"), 403)
     assert "Did you mean refund?" in words(send(client, "/halts/new", tool="refnud", reason="x"), 422)
     assert "no such agent" in words(send(client, "/halts/new", agent="other", reason="x"), 422)
     assert "required" in words(send(client, "/halts/new"), 422) and not Halt.objects.exists()

@@ -136,7 +136,7 @@ def _managed(user: User, actor: Actor) -> User:
 def _keep_an_admin(leaving: User) -> None:
     admins = User.objects.filter(is_superuser=True, is_active=True)
     if leaving.is_superuser and leaving.is_active and not admins.exclude(pk=leaving.pk).exists():
-        raise Conflict("last_admin", f"{leaving.username} is the only admin of the deployment. Make another first.")
+        raise Conflict("last_admin", f"{leaving.username} is the only admin of everything. Make another first.")
 
 
 def _revoke_tokens(user: User, record: Record) -> list[int]:

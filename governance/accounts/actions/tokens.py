@@ -59,7 +59,7 @@ def revoke(token_id: int, *, actor: Actor) -> Token:
 
 
 def managed_by(actor: Actor) -> QuerySet[Token]:
-    """The tokens that the actor may list and revoke: their own and their agents'. For a deployment's admin, all."""
+    """The tokens that the actor may list and revoke: their own and their agents'. For an admin of everything, all."""
     tokens = Token.objects.select_related("user", "agent")
     if access.roles(actor, None):
         return tokens

@@ -24,7 +24,7 @@ class HaltFilters(lists.Paging):
 
 class NewHalt(Body):
     reason: str
-    agent: str | None = Field(None, description="Without it, every agent: that needs an admin of the deployment.")
+    agent: str | None = Field(None, description="Without it, every agent: that needs an admin of everything.")
     tool: str | None = Field(None, description="Without it, every tool.")
 
 

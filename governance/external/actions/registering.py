@@ -76,7 +76,7 @@ def _gateway(name: str, given: Mapping[str, Any], agent: Agent | None, actor: Ac
     config = config.model_copy(update={"tools": sorted(set(config.tools))})
     # Connections serve every agent, so being one agent's admin must not be a way to reach them.
     if agent is not None and set(config.tools) - set(agent.spec["config"]["tools"]) and not access.roles(actor, None):
-        raise Forbidden("forbidden", "Adding a tool needs an admin of the whole deployment.")
+        raise Forbidden("forbidden", "Adding a tool needs an admin of everything.")
     require_tools(config.tools)
     made = gateway.build(name, config, "")
     if taken := sorted(made.tools.keys() & gateway.OWN_TOOLS):
