@@ -57,3 +57,11 @@ def number(value: Any) -> Decimal | None:
 def countable(amount: Decimal | None) -> Decimal | None:
     """The amount, if it can be counted against a limit."""
     return amount if amount is not None and amount.is_finite() and amount >= 0 else None
+
+
+def holding_amount(arguments: dict[str, Any], amount: Decimal | str | None) -> str | None:
+    """The argument that is the effect's amount. One in cents, say, must not be shown as if it were in euros."""
+    if amount is None:
+        return None
+    equal = [key for key, value in arguments.items() if number(value) == Decimal(amount)]
+    return "amount" if "amount" in equal else equal[0] if len(equal) == 1 else None

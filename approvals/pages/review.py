@@ -1,13 +1,12 @@
 """One request as one person sees it now: the card, what has changed, who has voted and what they may do."""
 
-from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
 from django.contrib.auth.models import User
 
 from approvals import cards, halts, scopes
-from approvals.arguments import number, same
+from approvals.arguments import holding_amount, same
 from approvals.models import Approval, Scope, Vote
 from approvals.pages import urgency
 from rienda import canonical
@@ -154,11 +153,7 @@ class Review:
 
     @property
     def amount_argument(self) -> str | None:
-        """The argument that is the effect's amount. One in cents, say, must not be shown as if it were in euros."""
-        if self.card["amount"] is None:
-            return None
-        equal = [key for key, value in self.card["arguments"].items() if number(value) == Decimal(self.card["amount"])]
-        return "amount" if "amount" in equal else equal[0] if len(equal) == 1 else None
+        return holding_amount(self.card["arguments"], self.card["amount"])
 
     @property
     def raw(self) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from approvals.actions import rewinding
-from approvals.arguments import same
+from approvals.arguments import holding_amount, same
 from governance.steering.controls import ReasonForm
 from governance.steering.timeline import Item, with_decisions
 from runs import access
@@ -118,6 +118,7 @@ def _context(request: PageRequest, id: int) -> dict[str, Any]:
         "effect": effect,
         "run": run,
         "schema": tools.get(effect.tool, {}).get("schema"),
+        "amount_argument": holding_amount(effect.arguments, effect.amount),
         "artifacts": f"/runs/{run.pk}/artifacts/",
         "in_question": effect.state in ("uncertain", "conflict"),
         "steers": bool(roles & {"owner", "admin"}),

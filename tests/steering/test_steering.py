@@ -2,9 +2,11 @@
 
 import re
 from datetime import timedelta
+from decimal import Decimal
 
 import pytest
 
+import rienda
 from approvals.actions import contracts
 from governance.steering import ways_out
 from rienda import Absent, CannotTell, Differs
@@ -206,3 +208,18 @@ def test_undoing_starts_a_run_that_needs_its_own_approval(world):
     world.approve(undoing)
     assert shop.orders == []
     assert re.search(r"UndoRun \d+ Completed", read(world.viewer, here).text)
+
+
+@pytest.mark.sqlite
+def test_an_argument_in_cents_is_not_shown_as_the_effects_amount(world, client):
+    @rienda.tool(amount=lambda amount: Decimal(amount) / 100, currency="EUR")
+    def charge(call, amount: int): ...
+
+    @rienda.agent(tools=[charge])
+    def cashier(run):
+        run.call("charge", charge, amount=4200)
+
+    effect = world.effect(world.start(cashier), "charge")
+    client.force_login(world.owner)
+    shown = client.get(effect.get_absolute_url()).text
+    assert "42.00 EUR" in shown and "4,200.00 EUR" not in shown
