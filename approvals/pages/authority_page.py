@@ -42,7 +42,7 @@ def authority_page(request: PageRequest) -> HttpResponse:
 
     # A run's own page lists what was revoked too, since that is usually why it waits.
     wanted = _wanted(runs, chosen, now, everything=run is not None)
-    leases = Lease.objects.filter(wanted).annotate(named=Cast("tools", TextField()))
+    leases = Lease.objects.filter(wanted)
     if tool:
         leases = leasing.for_tool(leases, chosen["tool"])
     scopes = Scope.objects.filter(wanted, **tool)
@@ -53,7 +53,7 @@ def authority_page(request: PageRequest) -> HttpResponse:
         scopes = scopes.filter(expires_at__gt=now)
 
     shown: dict[str, Any] = {
-        "leases": _page(request, "cursor", leases.select_related("issuer"), "named", now),
+        "leases": _page(request, "cursor", leases.select_related("issuer"), Cast("tools", TextField()), now),
         "scopes": _page(request, "scopes", scopes, "tool", now),
         "agents": list(
             leases.values(name=F("run__agent__name"))
@@ -96,7 +96,7 @@ def _wanted(runs: QuerySet[Run], chosen: dict[str, Any], now: datetime, *, every
     return wanted
 
 
-def _page(request: PageRequest, name: str, rows: QuerySet[Any], tool: str, now: datetime) -> Page[Any]:
+def _page(request: PageRequest, name: str, rows: QuerySet[Any], tool: str | Cast, now: datetime) -> Page[Any]:
     """By agent, tool and expiry. Renewals reorder that, so a place in it is a plain offset."""
     cursor = request.GET.get(name) or "0"
     if not re.fullmatch("[0-9]{1,9}", cursor):
