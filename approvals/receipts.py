@@ -49,7 +49,7 @@ def account(run: Run) -> dict[str, Any]:
         "approvals": [_approval(approval, run) for approval in approvals],
         "scopes": [
             {"id": scope.pk, "approval": scope.approval_id, "sentence": scope.sentence, "uses": scope.uses}
-            for scope in rows.select(Scope, "run_id = %s ORDER BY id", run.pk)
+            for scope in (rows.select(Scope, "run_id = %s ORDER BY id", run.pk) if approvals else ())
         ],
         "leases": [_lease(lease) for lease in leases],
         "unknown": [effect.pk for effect in effects if effect.unresolved],
@@ -145,8 +145,11 @@ def _exceptions(run: Run, effects: list[Effect], approvals: list[Approval]) -> l
         ):
             if applies:
                 found.append({"kind": kind, "effect": effect.pk, "detail": f"{effect.name} {what}."})
-    for kind, what in (("run.recovered", "Its worker was lost"), ("run.rewound", "It was rewound")):
-        if count := rows.scalar("SELECT count(*) FROM runs_event WHERE run_id = %s AND kind = %s", run.pk, kind):
+    setbacks = {"run.recovered": "Its worker was lost", "run.rewound": "It was rewound"}
+    counting = "SELECT kind, count(*) FROM runs_event WHERE run_id = %s AND kind IN (%s, %s) GROUP BY kind"
+    counts = dict(rows.run(counting, [run.pk, *setbacks]))
+    for kind, what in setbacks.items():
+        if count := counts.get(kind):
             times = "once" if count == 1 else f"{count} times"
             found.append({"kind": kind.removeprefix("run."), "effect": None, "detail": f"{what} {times}."})
     return found

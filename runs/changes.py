@@ -16,7 +16,7 @@ from django.db.models import Q, QuerySet
 
 from runs import access, clock, moves, rows, seals
 from runs.actors import Actor
-from runs.models import Agent, Event, Notice, Run
+from runs.models import Agent, Event, Run
 from runs.nudges import nudge
 from runs.reasons import Wait
 from runs.refusals import Conflict, NotFound
@@ -26,6 +26,8 @@ NOTABLE = frozenset(
     {"approval.requested", "approval.expired", "effect.late_result", "run.needs_person", "run.blocked", "run.finished"}
 )
 _NEEDS_PERSON = frozenset({"lease", "answer", "outcome_review"})
+_NOTICE = "INSERT INTO runs_notice (event_id) SELECT id FROM runs_event WHERE run_id = %s AND number = %s"
+_EVENTS_AT_ONCE = 4
 _COLUMNS = [field.attname for field in Run._meta.concrete_fields]
 
 
@@ -51,10 +53,17 @@ class Record:
         return self.length
 
     def flush(self) -> None:
+        self._write_events()
+
+    def _write_events(self, *also: rows.Statement) -> None:
+        starts = range(0, len(self.events), _EVENTS_AT_ONCE)
+        batches = [rows.inserting_all(self.events[start : start + _EVENTS_AT_ONCE]) for start in starts]
+        for batch in batches[:-1]:
+            rows.run(*batch)
+        rows.together(*batches[-1:], *also)
         for event in self.events:
-            rows.insert(event)
             if event.kind in NOTABLE:
-                rows.insert(rows.new(Notice, event_id=event.pk))
+                rows.run(_NOTICE, [event.run_id, event.number])
 
 
 class Change(Record):
@@ -105,12 +114,10 @@ class Change(Record):
             raise Conflict("run_ended", f"The run is already {self.run.state}.", state=self.run.state)
 
     def flush(self) -> None:
-        super().flush()
         for row in self.rows:
             rows.insert(row)
         run, changed = self.run, self._changed()
-        if changed:
-            rows.run(*rows.updating(Run, run.pk, changed))
+        self._write_events(*[rows.updating(Run, run.pk, changed)] if changed else [])
         due = run.wake_at is not None and run.wake_at <= self.now
         if due and not run.claimed_by and ("wake_at" in changed or "claimed_by" in changed):
             transaction.on_commit(partial(nudge, [run.pk]))
@@ -121,7 +128,9 @@ class Change(Record):
         It is written whole if the run has gained no event, and its claim has held, since the copy was read. Otherwise
         nothing is written. On PostgreSQL that takes one statement, which is what makes a step cheap.
         """
-        if self.run.wake_at != self._before["wake_at"] or any(event.kind in NOTABLE for event in self.events):
+        # Lists go by id, so two events need the path that keeps them in order.
+        plain = len(self.events) <= 1 and not any(event.kind in NOTABLE for event in self.events)
+        if not plain or self.run.wake_at != self._before["wake_at"]:
             return False
         sql, values = rows.updating(Run, self.run.pk, self._changed())
         now, moment = clock.sql()
@@ -144,10 +153,10 @@ def changing_run(run_id: int, actor: Actor, *, gate: bool = False) -> Iterator[C
     with transaction.atomic():
         if gate:
             share_gate()
-        run = rows.first(Run, "id = %s", run_id, lock=True) if 0 < run_id < 2**63 else None
-        if run is None:
+        held = rows.locked(Run, run_id, clock.column()) if 0 < run_id < 2**63 else None
+        if held is None:
             raise NotFound("run")
-        change = Change(run, actor)
+        change = Change(held[0], actor, clock.now(held[1]))
         yield change
         change.flush()
 

@@ -12,18 +12,23 @@ frozen: datetime | None = None
 skipped = timedelta(0)
 
 
-def now() -> datetime:
-    """Read it after taking a lock: waiting for one takes time."""
+def now(read: datetime | None = None) -> datetime:
+    """Read it after taking a lock: waiting for one takes time. `read` is what a statement gave for `column()`."""
     if frozen is not None:
         return frozen
     if connection.vendor == "sqlite":
         return datetime.now(UTC) + skipped
-    moment: datetime = rows.run("SELECT clock_timestamp()")[0][0]
+    moment: datetime = read or rows.scalar(f"SELECT {column()}")
     return moment.astimezone(UTC)
+
+
+def column() -> str:
+    """For a statement to select, which spares `now` one of its own."""
+    return "clock_timestamp()" if connection.vendor == "postgresql" else "NULL"
 
 
 def sql() -> rows.Statement:
     """The same time inside a statement: an expression, and its parameters."""
     if frozen is None and connection.vendor == "postgresql":
-        return "clock_timestamp()", []
+        return column(), []
     return "%s", [rows.moment(now())]

@@ -41,15 +41,21 @@ def run(sql: str, parameters: Sequence[Any] | Mapping[str, Any] = ()) -> list[tu
 
 def select(model: type[Row], where: str, *parameters: Any, lock: bool = False) -> list[Row]:
     """`where` is SQL, and may end with ORDER BY or LIMIT. It never holds a value: those are `parameters`."""
-    vendor = _vendor()
-    table = _table(model, vendor)
-    # On SQLite the transaction has locked every row already.
-    locking = " FOR NO KEY UPDATE" if lock and vendor == "postgresql" else ""
+    table = _table(model, _vendor())
+    locking = table.locking if lock else ""
     return [table.load(values) for values in run(f"{table.select} WHERE {where}{locking}", parameters)]
 
 
-def first(model: type[Row], where: str, *parameters: Any, lock: bool = False) -> Row | None:
-    return next(iter(select(model, f"{where} LIMIT 1", *parameters, lock=lock)), None)
+def first(model: type[Row], where: str, *parameters: Any) -> Row | None:
+    return next(iter(select(model, f"{where} LIMIT 1", *parameters)), None)
+
+
+def locked(model: type[Row], pk: int, then: str) -> tuple[Row, Any] | None:
+    """The row, and the value of the SQL expression `then`, which is worked out once the row is locked."""
+    table = _table(model, _vendor())
+    for *values, value in run(f"SELECT *, {then} FROM ({table.select} WHERE id = %s{table.locking}) AS held", [pk]):
+        return table.load(values), value
+    return None
 
 
 def get(model: type[Row], pk: int) -> Row:
@@ -84,8 +90,21 @@ def insert(row: Row) -> Row:
     return row
 
 
+def together(*writes: Statement) -> None:
+    """Inside a transaction: writes that touch different rows, in no set order. On PostgreSQL they are one statement."""
+    if len(writes) > 1 and _vendor() == "postgresql":
+        parts = ", ".join(f"part{number} AS ({sql})" for number, (sql, _) in enumerate(writes[:-1]))
+        run(f"WITH {parts} {writes[-1][0]}", [value for _, values in writes for value in values])
+    else:
+        for write in writes:
+            run(*write)
+
+
 def insert_if(update: Statement, added: Sequence[models.Model]) -> bool:
-    """Outside a transaction: commit the update and the new rows together, or nothing if the update finds no row."""
+    """Outside a transaction: commit the update and the new rows together, or nothing if the update finds no row.
+
+    The rows get their ids in no set order.
+    """
     sql, parameters = f"{update[0]} RETURNING 1", list(update[1])
     if _vendor() == "sqlite":
         with transaction.atomic():
@@ -108,6 +127,13 @@ def inserting(row: models.Model, source: str = "") -> Statement:
     return table.insert(source), [
         prepare(values[name]) if prepare else values[name] for name, prepare in table.inserted
     ]
+
+
+def inserting_all(added: Sequence[models.Model]) -> Statement:
+    """Rows of one model, whose ids will rise in this order."""
+    each = [inserting(row) for row in added]
+    sql, values = each[0]
+    return sql + f", ({marks(values)})" * (len(each) - 1), [value for _, values in each for value in values]
 
 
 def updating(model: type[models.Model], pk: Any, changed: Mapping[str, Any]) -> Statement:
@@ -133,6 +159,8 @@ class _Table:
         self.model, self.name, self.key = model, model._meta.db_table, model._meta.pk.column
         self.columns = [field.attname for field in fields]
         self.select = f"SELECT {_quoted(self.columns)} FROM {self.name}"
+        # On SQLite the transaction has locked every row already.
+        self.locking = " FOR NO KEY UPDATE" if database.vendor == "postgresql" else ""
         self.preparers = {field.attname: _preparer(field) for field in fields}
         self.inserted = [(name, prepare) for name, prepare in self.preparers.items() if name != "id"]
         self.converters = []

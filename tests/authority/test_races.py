@@ -12,8 +12,9 @@ from approvals.models import Scope
 from approvals.policy import Policy
 from governance.accounts.actions import roles
 from rienda import agent
-from runs import actors, payloads
+from runs import actors, clock, payloads
 from runs.actions import claims, pausing
+from runs.changes import changing_run
 from runs.models import Attempt, Effect, Event, Receipt, Run
 from runs.refusals import Refusal
 from tests.authority.desk import scope, try_to_start
@@ -37,12 +38,13 @@ def race():
             cursor.execute("SELECT count(DISTINCT pid) FROM pg_locks WHERE NOT granted")
             return cursor.fetchone()[0]
 
-    def run(first, *rivals):
+    def run(first, *rivals, meanwhile=lambda: None):
         with transaction.atomic():
             won = first()
             futures = [pool.submit(outcome, rival) for rival in rivals]
             wait_until(lambda: blocked() == len(rivals) or any(each.done() for each in futures), "rivals to block")
             assert not any(each.done() for each in futures), "A rival did not wait for the lock."
+            meanwhile()
         return [won, *(each.result() for each in futures)]
 
     with ThreadPoolExecutor(24) as pool:
@@ -51,6 +53,18 @@ def race():
 
 def hold(run):
     return lambda: Run.objects.select_for_update().get(pk=run.pk)
+
+
+def test_a_change_that_waited_for_its_run_reads_the_clock_afterwards(world, desk, race, monkeypatch):
+    run, released = desk.open(), []
+    monkeypatch.setattr(clock, "frozen", None)
+
+    def change():
+        with changing_run(run.pk, actors.operator()) as change:
+            return change.now
+
+    _, read = race(hold(run), change, meanwhile=lambda: released.append(clock.now()))
+    assert read >= released[0]
 
 
 def test_approve_deny_and_twenty_starts_yield_one_decision_and_at_most_one_start(world, desk, race):

@@ -55,6 +55,8 @@ def test_a_loop_with_no_checkpoints_is_stopped_after_two_are_missed(world):
 
     run = world.start(loop, stop={"checkpoint_steps": 10})
     assert (world.state(run), run.spent_steps) == ("blocked: no_progress", 22)
+    # Lists of events go by id.
+    assert list(run.events.order_by("pk").values_list("number", flat=True)) == list(range(1, run.version + 1))
 
 
 @pytest.mark.parametrize(("reports", "state"), [(True, "waiting: outcome_review"), (False, "blocked: no_progress")])
