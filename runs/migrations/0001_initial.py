@@ -582,6 +582,10 @@ class Migration(migrations.Migration):
             model_name="run",
             index=models.Index(fields=["agent", "id"], name="run_by_agent"),
         ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(condition=models.Q(("finished_at", None)), fields=["agent"], name="run_unfinished"),
+        ),
         migrations.AddConstraint(
             model_name="run",
             constraint=models.UniqueConstraint(fields=("agent", "key"), name="run_key_once"),

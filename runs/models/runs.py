@@ -106,6 +106,7 @@ class Run(models.Model):
             models.Index(fields=["state", "id"], name="run_by_state"),
             models.Index(fields=["reason_code", "agent"], name="run_by_reason"),
             models.Index(fields=["agent", "id"], name="run_by_agent"),
+            models.Index(fields=["agent"], condition=Q(finished_at=None), name="run_unfinished"),
         )
 
     def __str__(self) -> str:

@@ -9,6 +9,7 @@ from tests.benchmarks.sides import Side
 from tests.support.services import PostgreSQL, Redis, service_folder
 
 PEERS = ("DBOS", "LangGraph")
+WARM_UP, REQUESTS = 10, 100
 
 
 class DurablePostgreSQL(PostgreSQL):
@@ -83,11 +84,15 @@ class Bench:
 
     def pages(self):
         header("Page", "p95 at 10,000 runs, ms", "At 100,000", "Ratio", "Queries")
-        with self.side("Pages") as side:
-            small, large = ((side("grow", runs), side("measure"))[1] for runs in (10_000, 100_000))
-        for name, (before, queries) in small.items():
-            after, later_queries = large[name]
-            row(name, f"{before:.0f}", f"{after:.0f}", f"{after / before:.2f}", f"{queries} and {later_queries}")
+        with self.side("Pages") as small, self.side("Pages") as large:
+            for side, runs in ((small, 10_000), (large, 100_000)):
+                side("grow", runs)
+                names = side("prepare")
+            for name in names:
+                pairs = [[side("milliseconds", name) for side in (small, large)] for _ in range(WARM_UP + REQUESTS)]
+                before, after = (statistics.quantiles(each, n=20)[-1] for each in zip(*pairs[WARM_UP:], strict=True))
+                queries = " and ".join(str(side("queries", name)) for side in (small, large))
+                row(name, f"{before:.0f}", f"{after:.0f}", f"{after / before:.2f}", queries)
 
     def crash(self):
         header("Killed after the effect and before its record", "Repeated, of 10")

@@ -2,19 +2,18 @@
 
 import os
 import re
-import statistics
 from functools import partial
+from unittest.mock import patch
 
 import django
+import psycopg
 
 os.environ["DJANGO_SETTINGS_MODULE"] = "governance.settings"
 django.setup()
 
 from django.conf import settings
 from django.core.management import call_command
-from django.db import connection
 from django.test import Client
-from django.test.utils import CaptureQueriesContext
 
 from approvals.models import Approval, Lease
 from rienda import agent
@@ -25,7 +24,8 @@ from tests.benchmarks.sides import serve, timed
 from tests.support.shop import Shop
 from tests.support.world import World
 
-AGENTS, LIVE, EVENTS_PER_RUN, REQUESTS = 20, 200, 10, 40
+AGENTS, LIVE, EVENTS_PER_RUN = 20, 200, 10
+requests = {}
 
 
 def copy(model, template, first, last, *, each=1, **columns):
@@ -48,23 +48,27 @@ def grow(total):
     rows.run("VACUUM ANALYZE")
 
 
-def measure():
-    """For each person and page: the 95th percentile in milliseconds, and the number of queries."""
-    found = {}
-    for person in (world.root, world.reviewer):
+def prepare():
+    """Gives the name of each request."""
+    for role, person in (("admin", world.root), ("reviewer", world.reviewer)):
         client = Client(headers={"host": "localhost"})
         client.force_login(person)
         version = re.search(r'id="page-poll" data-poll="(\w+)"', client.get("/").text)[1]
         pages = {"Inbox": "/", "Run list": "/runs", "Run page": f"/runs/{live.pk}", "Authority": "/authority"}
-        requests = {name: partial(client.get, path) for name, path in pages.items()}
-        requests["Unchanged poll"] = partial(client.get, "/", headers={VERSION_HEADER: version})
-        for name, request in requests.items():
-            with CaptureQueriesContext(connection) as queries:
-                assert request().status_code in (200, 204), name
-                count = len(queries)
-            p95 = statistics.quantiles([timed(request) for _ in range(REQUESTS)], n=20)[-1]
-            found[f"{name}, {'admin' if person.is_superuser else 'reviewer'}"] = [p95 * 1000, count]
-    return found
+        requests.update({f"{name}, {role}": partial(client.get, path) for name, path in pages.items()})
+        requests[f"Unchanged poll, {role}"] = partial(client.get, "/", headers={VERSION_HEADER: version})
+    return list(requests)
+
+
+def milliseconds(name):
+    return timed(requests[name]) * 1000
+
+
+def queries(name):
+    """Counted in the driver, since `runs.rows` goes round Django's cursors."""
+    with patch.object(psycopg.Cursor, "execute", autospec=True, side_effect=psycopg.Cursor.execute) as execute:
+        assert requests[name]().status_code == (204 if name.startswith("Unchanged") else 200), name
+    return execute.call_count
 
 
 settings.RIENDA_NUDGES = False

@@ -1,6 +1,7 @@
 """An effect that may have happened is never repeated on a guess."""
 
 import threading
+from datetime import timedelta
 from decimal import Decimal
 
 import pytest
@@ -89,6 +90,17 @@ def test_a_look_up_at_another_destination_is_not_made(world):
     assert "destination has changed" in run.reason_detail
 
 
+def test_an_approval_does_not_follow_its_effect_to_another_destination(world):
+    Connection.objects.create(name="shop", address="https://old.example", changed_at=clock.now())
+    shop = Shop(connections=["shop"])
+    run = world.start(shop.agent, ONE)
+    world.approve(run, work=False)
+    Connection.objects.update(address="https://new.example", moves=1)
+    world.work()
+    assert (world.state(run), shop.calls) == ("waiting: approval", [])
+    assert "https://new.example" in world.pending(run)[0].card["destination"]["shop"]
+
+
 def test_a_look_up_says_nothing_about_a_later_attempt(world):
     shop = low(LOST, LOST, look_up=False)
     run = world.start(shop.agent, ONE)
@@ -172,6 +184,13 @@ def test_sending_again_needs_authority_and_a_target_that_still_remembers(world, 
     assert (world.state(run), len(shop.calls)) == (state, 2 if state == "completed" else 1)
 
 
+def test_nothing_is_sent_again_after_the_deadline(world):
+    shop = low(lose_reply, look_up=False, idempotent=3600)
+    run = world.start(shop.agent, ONE, deadline=(clock.now() + timedelta(seconds=5)).isoformat())
+    world.wait(5)
+    assert (world.state(run), len(shop.calls)) == ("blocked: deadline_passed", 1)
+
+
 def test_not_applied_about_a_resend_does_not_fail_the_first_attempt(world):
     refused = NotApplied("invalid_input", "Already refunded")
     shop = low(lose_reply, refused, look_up=False, idempotent=3600, retries=1)
@@ -218,7 +237,7 @@ def hanging(world):
         wait_until(lambda: not world.host.flights, "the late result")
         world.work()
 
-    shop.refund.function, shop.attempts, shop.finish = refund, attempts, finish
+    shop.refund.function, shop.attempts, shop.release, shop.finish = refund, attempts, release, finish
     # Only the refund has the short timeout: a look-up must not time out on a busy machine.
     shop.refund.hooks.clear()
     yield shop
@@ -259,6 +278,21 @@ def test_a_late_success_is_adopted_before_another_start(world, hanging):
     resolve(world, run, "not_applied")
     hanging.finish()
     assert (world.state(run), hanging.attempts) == ("completed", [1])
+
+
+def test_a_late_success_that_came_during_the_next_attempt_is_adopted_when_that_one_fails(world, hanging):
+    run = world.start(hanging.agent, ONE)
+    hanging.refund.handling = hanging.refund.handling.model_copy(update={"timeout": None})
+    hanging.script = [None, NotApplied("unavailable", "Try later")]
+
+    def land():
+        hanging.release.set()
+        wait_until(lambda: not world.host.flights, "the late result")
+
+    with world.at("after_start", "refund:1", land):
+        resolve(world, run, "not_applied")
+    world.wait(60)
+    assert (world.state(run), hanging.attempts, hanging.orders) == ("completed", [1, 2], ["1"])
 
 
 def test_a_call_that_outlasts_its_claim_three_times_keeps_it_by_renewal(world):
