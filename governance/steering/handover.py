@@ -33,8 +33,8 @@ def of(form: ContractForm, definition: Definition, policy: Policy) -> Handover:
     """As the form stands, whatever else is wrong with it."""
     tools, covered, seconds = form.initial["tools"], form.initial["resources"].split("\n"), None
     if form.is_bound:
-        if faults := [form.errors[name][0] for name in ("tools", "resources", "lease_seconds") if name in form.errors]:
-            return Handover([], 0, str(faults[0]))
+        if faulty := [form[name] for name in ("tools", "resources", "lease_seconds") if name in form.errors]:
+            return Handover([], 0, f"{faulty[0].label}: {faulty[0].errors[0]}")
         tools, covered, seconds = (form.cleaned_data[name] for name in ("tools", "resources", "lease_seconds"))
     elif length := form.initial.get("lease_seconds"):
         seconds = int(length.total_seconds())
