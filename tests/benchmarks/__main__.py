@@ -59,6 +59,14 @@ class Bench:
             )
             self.race(among("Rienda", "Embedded"), "100 runs of a 2-second tool, s", "slow_tools", 100, 2, repeats=1)
 
+    def costs(self):
+        header("Each", "Round trips", "Rienda's CPU, ms", "PostgreSQL's CPU, ms", "Stored, kB")
+        work = {"Step": ("steps", 2000), "Leased effect": ("effects", 500), "Run of 10 steps": ("queued", 200, 10)}
+        with self.side("Rienda") as side:
+            side("queued", 64, 10)
+            for name, measure in work.items():
+                row(name, *(f"{figure:.1f}" for figure in side("costs", *measure)))
+
     def resuming(self):
         header("Stored steps", "From waking to the first new step, ms", "Each new step, ms")
         with self.side("Rienda") as side:
@@ -123,7 +131,7 @@ def row(*cells):
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-PARTS = ("speed", "resuming", "waiting", "pages", "crash")
+PARTS = ("speed", "costs", "resuming", "waiting", "pages", "crash")
 parser = argparse.ArgumentParser(prog="make bench ARGS=")
 parser.add_argument("--only", action="append", choices=PARTS)
 parser.add_argument("--repeats", type=int, default=5)

@@ -1,11 +1,15 @@
 """A real Celery worker, and the actions that the API calls, in one process as the peers are."""
 
+import itertools
 import os
 import queue
 import statistics
 import time
+from pathlib import Path
+from unittest.mock import patch
 
 import django
+import psycopg
 
 os.environ["DJANGO_SETTINGS_MODULE"] = "governance.settings"
 django.setup()
@@ -147,6 +151,26 @@ def resume(count):
     waited, each = signals.get() - began, signals.get()
     finish(1)
     return [waited * 1000, each * 1000]
+
+
+def costs(measure, count, *more):
+    """For each of `count`: round trips to the database, CPU milliseconds here and there, and kilobytes stored."""
+
+    def totals():
+        backends = rows.run("SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND usename <> ''")
+        nanoseconds = sum(int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) for (pid,) in backends)
+        size = rows.scalar("SELECT pg_database_size(current_database())")
+        return next(trips), time.process_time() * 1000, nanoseconds / 1e6, size / 1000
+
+    def counted(*arguments, **options):
+        next(trips)
+        return wait(*arguments, **options)
+
+    trips, wait = itertools.count(), psycopg.Connection.wait
+    with patch.object(psycopg.Connection, "wait", counted):
+        before = totals()
+        globals()[measure](count, *more)
+        return [(after - first) / count for first, after in zip(before, totals(), strict=True)]
 
 
 def idle_sweep():
