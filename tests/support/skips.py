@@ -11,7 +11,9 @@ from tests.support.environment import ROOT
 
 def program(name, *, install):
     """The path of a program; skips the test with one line if there is none."""
-    return shutil.which(name) or pytest.skip(f"{name} was not found; install {install}")
+    # Debian puts servers in /usr/sbin, which is not on an ordinary user's path.
+    found = shutil.which(name) or shutil.which(name, path="/usr/sbin")
+    return found or pytest.skip(f"{name} was not found; install {install}")
 
 
 def shared_data(name):
