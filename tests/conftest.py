@@ -1,5 +1,16 @@
 """Loads the fixtures. `environment` comes first: it sets Django up."""
 
-SUPPORT = ["environment", "skips", "services", "databases", "deployments", "world", "stage", "api", "browser"]
+SUPPORT = [
+    "environment",
+    "preload",
+    "skips",
+    "services",
+    "databases",
+    "deployments",
+    "world",
+    "stage",
+    "api",
+    "browser",
+]
 
 pytest_plugins = [f"tests.support.{name}" for name in SUPPORT]
